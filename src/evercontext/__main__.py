@@ -1,0 +1,22 @@
+"""The `ec` program. Hooks are dispatched before anything heavy is imported."""
+
+import sys
+import time
+
+
+def main() -> None:
+    started = time.monotonic()
+    arguments = sys.argv[1:]
+    if arguments[:1] == ["hook"] and "--help" not in arguments:
+        sys.dont_write_bytecode = False  # or PYTHONDONTWRITEBYTECODE would have every prompt compile the hook anew
+        from evercontext.hooks.entry import run
+
+        run(arguments[1:], started)
+    else:
+        from evercontext.cli.app import run as run_cli
+
+        run_cli()
+
+
+if __name__ == "__main__":
+    main()

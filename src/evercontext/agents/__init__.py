@@ -1,0 +1,1 @@
+"""One adapter per coding agent: what it sends, and what it accepts back. Standard library only."""

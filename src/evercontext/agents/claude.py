@@ -1,0 +1,101 @@
+"""Claude Code: its hook payloads as our events, and the reply that reaches its model."""
+
+from __future__ import annotations
+
+import json
+import os
+
+from evercontext.domain.text import cap, storable
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from typing import Any
+
+    from evercontext.inbox import Event
+    from evercontext.locations import Locations
+
+HOST = "claude"
+MCP_SERVER = "evercontext"
+SESSION_VARIABLE = "CLAUDE_CODE_SESSION_ID"  # current in the agent's shell and the git hooks that it triggers
+PROJECT_VARIABLE = "CLAUDE_PROJECT_DIR"
+
+EVENT_TYPES = {
+    "SessionStart": "session_start",
+    "UserPromptSubmit": "prompt",
+    "PreToolUse": "tool_start",
+    "PostToolUse": "tool",
+    "PostToolUseFailure": "tool",
+    "Stop": "stop",
+    "StopFailure": "stop",
+    "SubagentStart": "agent_start",
+    "SubagentStop": "agent_stop",
+    "SessionEnd": "session_end",
+}
+# PreToolUse is wanted for one thing: it tells which session is about to call one of our MCP tools.
+MATCHERS = {"PreToolUse": f"mcp__{MCP_SERVER}__.*"}
+
+_EDITING_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
+_MAX_TEXT = 256_000
+_MAX_DETAIL = 8_000
+
+
+def to_event(name: str, payload: dict[str, Any], locations: Locations) -> Event | None:
+    """What we keep of a payload: no file bodies and no tool output. None where there is nothing to record."""
+    kind, session = EVENT_TYPES.get(name), _label(payload, "session_id")
+    if not kind or not session:
+        return None
+    event: Event = {"type": kind, "host": HOST, "session": session}
+    event |= {key: _label(payload, key) for key in ("prompt_id", "agent_id", "agent_type", "model", "source")}
+    if kind == "prompt":
+        event["text"] = _text(payload, "prompt", _MAX_TEXT)
+        if not event["text"].strip() or event["text"].lstrip().startswith("<task-notification>"):
+            return None
+    elif kind in ("tool_start", "tool"):
+        event |= _tool_fields(payload, locations) | {"failed": name == "PostToolUseFailure"}
+    elif kind in ("stop", "agent_stop"):
+        if kind == "agent_stop" and payload.get("agent_type") == "":  # compaction, which is no subagent
+            return None
+        event |= {"text": _text(payload, "last_assistant_message", _MAX_TEXT), "failed": name == "StopFailure"}
+    return event
+
+
+def reply(name: str, context: str) -> bytes:
+    """Plain output is dropped after a tool call; this form is read for every event that can inject."""
+    answer = {"hookSpecificOutput": {"hookEventName": name, "additionalContext": context}}
+    return json.dumps(answer, ensure_ascii=False).encode() + b"\n"
+
+
+def tool_use_id(meta: Mapping[str, object]) -> str | None:
+    """From an MCP call's `_meta`: the id under which the hooks know the same call."""
+    value = meta.get("claudecode/toolUseId")
+    return value if isinstance(value, str) else None
+
+
+def _tool_fields(payload: dict[str, Any], locations: Locations) -> Event:
+    arguments = payload["tool_input"] if isinstance(payload.get("tool_input"), dict) else {}
+    tool = _label(payload, "tool_name") or "unknown"
+    named = _first(arguments, ("file_path", "notebook_path", "path"))
+    path = os.path.join(_text(payload, "cwd", _MAX_DETAIL) or locations.worktree, named)
+    return {
+        "tool": tool,
+        "tool_use_id": _label(payload, "tool_use_id"),
+        "file": locations.relative(path) if named and not os.path.isdir(path) else None,
+        "edited": tool in _EDITING_TOOLS,
+        "detail": _first(arguments, ("command", "pattern", "url", "description")),
+        "error": _text(payload, "error", _MAX_DETAIL),
+    }
+
+
+def _first(fields: dict[str, Any], names: tuple[str, ...]) -> str:
+    return next((text for name in names if (text := _text(fields, name, _MAX_DETAIL))), "")
+
+
+def _text(fields: dict[str, Any], name: str, limit: int) -> str:
+    value = fields.get(name)
+    return storable(cap(value, limit)) if isinstance(value, str) else ""
+
+
+def _label(fields: dict[str, Any], name: str) -> str | None:
+    value = fields.get(name)
+    return storable(value[:200]) if isinstance(value, str) and value else None

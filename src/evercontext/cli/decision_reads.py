@@ -1,0 +1,186 @@
+"""`ec decision`: the commands that only look."""
+
+from __future__ import annotations
+
+import os
+from typing import Annotated
+
+import typer
+
+from evercontext.cli import output
+from evercontext.cli.environment import current_project, example
+from evercontext.cli.output import AsJson, Limit, emit, local_time, say, short
+from evercontext.domain.lifecycle import MAX_HOPS
+from evercontext.services import decision_views, retrieval
+from evercontext.services.decision_import import read_text
+from evercontext.services.decision_views import Period
+from evercontext.services.project import Data
+from evercontext.services.retrieval import Filters
+from evercontext.services.sessions import shell_caller
+
+app = typer.Typer()
+
+DecisionId = Annotated[str, typer.Argument(help="An id, or its start.")]
+Files = Annotated[list[str] | None, typer.Option("--file", help="A file, folder or glob. Repeatable.")]
+Commits = Annotated[list[str] | None, typer.Option("--commit", help="A git revision. Repeatable.")]
+Since = Annotated[str | None, typer.Option(help="Made on or after this date or git ref.")]
+Until = Annotated[str | None, typer.Option(help="Made on or before this date or git ref.")]
+Stale = Annotated[bool, typer.Option(help="Show stale decisions, at 0.85 of their score.")]
+Superseded = Annotated[bool, typer.Option(help="Show superseded decisions themselves.")]
+Contradicted = Annotated[bool, typer.Option(help="Show contradicted decisions.")]
+
+
+@app.command("list", epilog=example("ec decision list --file src/webhooks/send.py"))
+def list_decisions(
+    status: Annotated[str | None, typer.Option(help="fresh, stale, superseded or contradicted.")] = None,
+    file: Annotated[str | None, typer.Option(help="Only those that govern this path.")] = None,
+    tag: Annotated[str | None, typer.Option(help="Only those with this tag.")] = None,
+    since: Since = None,
+    until: Until = None,
+    limit: Limit = 20,
+    include_contradicted: Contradicted = False,
+    as_json: AsJson = False,
+) -> None:
+    """List decisions, newest first."""
+    with current_project() as project:
+        found = decision_views.list_decisions(
+            project,
+            status=status,
+            file=file,
+            base=os.getcwd(),
+            tag=tag,
+            period=Period(since, until),
+            limit=limit,
+            include_contradicted=include_contradicted,
+        )
+    rows = [(short(row["id"]), row["staleness_status"], local_time(row["created_at"]), row["title"]) for row in found]
+    empty = 'No decisions found. Record one with: ec decision create "TITLE"'
+    emit(found, as_json, lambda _: output.table(("ID", "STATUS", "MADE", "TITLE"), rows, empty))
+
+
+@app.command(epilog=example("ec decision show 7f791f28"))
+def show(decision_id: DecisionId, as_json: AsJson = False) -> None:
+    """Show a decision with its links and outcomes."""
+    with current_project() as project:
+        emit(decision_views.get_decision(project, decision_id), as_json, show_decision)
+
+
+@app.command(epilog=example("ec decision rejected-alternatives 7f791f28"))
+def rejected_alternatives(decision_id: DecisionId, as_json: AsJson = False) -> None:
+    """Show what a decision turned down, and why."""
+    with current_project() as project:
+        rejected = decision_views.get_decision(project, decision_id)["rejected_alternatives"]
+    emit(rejected, as_json, lambda _: say(_rejected_lines(rejected) or "No rejected alternatives are recorded."))
+
+
+@app.command(epilog=example("ec decision chain 7f791f28"))
+def chain(decision_id: DecisionId, as_json: AsJson = False) -> None:
+    """Follow a decision's supersessions to the one that holds now."""
+
+    def show_chain(steps: list[Data]) -> None:
+        rows = [(short(step["id"]), step["staleness_status"], step["title"]) for step in steps]
+        output.table(("ID", "STATUS", "TITLE"), rows, "")
+        if steps[-1]["superseded_by_id"]:
+            say(f"Stopped after {MAX_HOPS} hops. `ec decision chain {short(steps[-1]['id'])}` goes on.")
+
+    with current_project() as project:
+        emit(decision_views.decision_chain(project, decision_id), as_json, show_chain)
+
+
+@app.command(epilog=example('ec decision search "retry queue"'))
+def search(
+    query: Annotated[str, typer.Argument(help="Plain text. No character is special.")],
+    search_type: Annotated[str, typer.Option("--search-type", "-t", help="hybrid, or fts for words only.")] = "hybrid",
+    since: Since = None,
+    until: Until = None,
+    limit: Limit = 20,
+    include_stale: Stale = True,
+    include_superseded: Superseded = False,
+    include_contradicted: Contradicted = False,
+    as_json: AsJson = False,
+) -> None:
+    """Search decisions by their words and meaning."""
+    filters = Filters(limit, include_stale, include_superseded, include_contradicted, Period(since, until))
+    with current_project() as project:
+        result = retrieval.search_decisions(project, shell_caller(project), filters, query, search_type)
+    emit(result["decisions"], as_json, lambda _: _show_ranked(result))
+
+
+@app.command(epilog=example('ec decision related "send webhooks directly"', "git diff | ec decision related --diff -"))
+def related(
+    text: Annotated[str, typer.Argument(help="A task or a question, as you would prompt it.")] = "",
+    files: Files = None,
+    commits: Commits = None,
+    diff: Annotated[str | None, typer.Option(metavar="FILE", help="A unified diff; - is stdin.")] = None,
+    since: Since = None,
+    until: Until = None,
+    limit: Limit = 10,
+    include_stale: Stale = True,
+    include_superseded: Superseded = False,
+    include_contradicted: Contradicted = False,
+    include_filter_stats: Annotated[
+        bool, typer.Option("--include-filter-stats", help="With --json, print an object that has filter_stats.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Rank decisions as the hook does. With no text, file, commit or diff, for the work in hand."""
+    filters = Filters(limit, include_stale, include_superseded, include_contradicted, Period(since, until))
+    changes = read_text(diff) if diff else ""
+    with current_project() as project:
+        caller = shell_caller(project)
+        if text or files or commits or diff:
+            result = retrieval.related_decisions(
+                project,
+                caller,
+                filters,
+                text=text,
+                files=files or (),
+                base=os.getcwd(),
+                diff=changes,
+                commits=commits or (),
+            )
+        else:
+            result = retrieval.decision_context(project, caller, filters)
+    emit(result if include_filter_stats else result["decisions"], as_json, lambda _: _show_ranked(result))
+
+
+def show_decision(decision: Data) -> None:
+    successor = decision["successor"]
+    counts = decision["quality_summary"]["counts"]
+    tally = ", ".join(f"{count} {kind}" for kind, count in counts.items() if count)
+    notes = [f"{each['outcome_type']}: {each['note']}" for each in decision["recent_outcomes"] if each["note"]]
+    say(decision["title"], "bold")
+    output.fields(
+        [
+            ("ID", decision["id"]),
+            ("Status", decision["staleness_status"]),
+            ("Successor", successor and f"{short(successor['id'])} {successor['title']}"),
+            ("Made", f"{local_time(decision['created_at'])} by {decision['author']}"),
+            ("Scope", decision["scope"]),
+            ("Tags", ", ".join(decision["tags"])),
+            ("Why", decision["rationale"]),
+            ("Rejected", _rejected_lines(decision["rejected_alternatives"])),
+            ("Evidence", "\n".join(map(str, decision["supporting_evidence"]))),
+            ("Files", "\n".join(decision["files"])),
+            ("Commits", ", ".join(map(short, decision["commits"]))),
+            ("Checkpoints", ", ".join(map(short, decision["checkpoints"]))),
+            ("Outcomes", "\n".join([tally, *notes])),
+        ]
+    )
+
+
+def _rejected_lines(rejected: list[Data]) -> str:
+    return "\n".join(
+        f"- {each['alternative']}" + (f": {each['reason']}" if each["reason"] else "") for each in rejected
+    )
+
+
+def _show_ranked(result: Data) -> None:
+    rows = [
+        (short(row["id"]), f"{row['score']:.2f}", row["staleness_status"], row["title"]) for row in result["decisions"]
+    ]
+    output.table(("ID", "SCORE", "STATUS", "TITLE"), rows, "No decisions found.")
+    if hidden := result["filter_stats"]["by_reason"]:
+        output.warn(
+            "Hidden: " + ", ".join(f"{count} {reason.replace('_', ' ')}" for reason, count in hidden.items()), "dim"
+        )

@@ -1,0 +1,171 @@
+"""`ec decision`: the commands that change something."""
+
+from __future__ import annotations
+
+import os
+from typing import Annotated
+
+import typer
+
+from evercontext.cli import output
+from evercontext.cli.decision_reads import Commits, DecisionId, Files, show_decision
+from evercontext.cli.environment import current_project, example
+from evercontext.cli.output import AsJson, emit, say, short, warn
+from evercontext.domain.text import counted
+from evercontext.services import decisions, outcomes, staleness
+from evercontext.services.decision_import import import_decisions, read_text
+from evercontext.services.decisions import Links
+from evercontext.services.project import Data
+from evercontext.services.sessions import shell_caller
+
+app = typer.Typer()
+
+Rationale = Annotated[str | None, typer.Option(help="Why it was decided.")]
+BodyFile = Annotated[str | None, typer.Option(metavar="FILE", help="Read the rationale from a file; - is stdin.")]
+Scope = Annotated[str | None, typer.Option(help="Where it applies, in words.")]
+Rejected = Annotated[list[str] | None, typer.Option(help='"ALTERNATIVE" or "ALTERNATIVE :: REASON". Repeatable.')]
+Tags = Annotated[list[str] | None, typer.Option("--tag", help="Repeatable.")]
+Checkpoints = Annotated[list[str] | None, typer.Option("--checkpoint", help="A checkpoint's id. Repeatable.")]
+
+_CREATE = example(
+    'ec decision create "Deliver webhooks through the retry queue" \\',
+    '  --rationale "A slow receiver must not hold up a request" \\',
+    '  --rejected "Direct calls :: retry storms" --file src/webhooks/',
+)
+
+
+@app.command(epilog=_CREATE)
+def create(
+    title: Annotated[str, typer.Argument(help="What was decided, in one line.")],
+    rationale: Rationale = None,
+    body_file: BodyFile = None,
+    scope: Scope = None,
+    files: Files = None,
+    rejected: Rejected = None,
+    tags: Tags = None,
+    as_json: AsJson = False,
+) -> None:
+    """Record a decision."""
+    fields = {"rationale": _body(rationale, body_file), "scope": scope, "rejected_alternatives": rejected, "tags": tags}
+    with current_project() as project:
+        made = decisions.create_decision(project, shell_caller(project), title, _links(files), **fields)
+    emit(made, as_json, lambda _: say(f"Created decision {made['id']}"))
+
+
+@app.command(epilog=example('ec decision update 7f791f28 --rationale "Receivers may be down for hours"'))
+def update(
+    decision_id: DecisionId,
+    title: Annotated[str | None, typer.Option("--title", "-t", help="A new title.")] = None,
+    rationale: Rationale = None,
+    body_file: BodyFile = None,
+    scope: Scope = None,
+    rejected: Rejected = None,
+    tags: Tags = None,
+    as_json: AsJson = False,
+) -> None:
+    """Change a decision's text. Each option replaces its field; "" clears it."""
+    fields = {"rationale": _body(rationale, body_file), "scope": scope, "rejected_alternatives": rejected, "tags": tags}
+    with current_project() as project:
+        emit(decisions.update_decision(project, decision_id, title=title, **fields), as_json, show_decision)
+
+
+@app.command(epilog=example("ec decision link 7f791f28 --file src/queue.py --commit HEAD"))
+def link(
+    decision_id: DecisionId,
+    files: Files = None,
+    commits: Commits = None,
+    checkpoints: Checkpoints = None,
+    as_json: AsJson = False,
+) -> None:
+    """Tie a decision to files, commits or checkpoints."""
+    with current_project() as project:
+        emit(decisions.link_decision(project, decision_id, _links(files, commits, checkpoints)), as_json, show_decision)
+
+
+@app.command(epilog=example("ec decision unlink 7f791f28 --file src/queue.py"))
+def unlink(
+    decision_id: DecisionId,
+    files: Files = None,
+    commits: Commits = None,
+    checkpoints: Checkpoints = None,
+    as_json: AsJson = False,
+) -> None:
+    """Remove a decision's links."""
+    with current_project() as project:
+        left = decisions.unlink_decision(project, decision_id, _links(files, commits, checkpoints))
+    emit(left, as_json, show_decision)
+
+
+@app.command(epilog=example('ec decision outcome 7f791f28 --outcome contradicted --note "The queue lost messages"'))
+def outcome(
+    decision_id: DecisionId,
+    kind: Annotated[str, typer.Option("--outcome", help="accepted, ignored, contradicted, refined or replaced.")],
+    selection_id: Annotated[str | None, typer.Option(help="The selection by which it was shown.")] = None,
+    note: Annotated[str | None, typer.Option(help="What happened.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Report how a decision fared."""
+    with current_project() as project:
+        made = outcomes.record_outcome(project, shell_caller(project), decision_id, kind, selection_id, note)
+    line = f"Recorded {made['outcome_type']}. Decision {short(made['decision_id'])} is {made['staleness_status']}."
+    emit(made, as_json, lambda _: say(line))
+
+
+@app.command(epilog=example("ec decision stale 7f791f28", "ec decision stale 7f791f28 --status fresh"))
+def stale(
+    decision_id: DecisionId,
+    status: Annotated[
+        str | None, typer.Option(help="Set it: fresh (also takes new baselines), stale, superseded or contradicted.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check whether a decision's files have changed, or set its status."""
+
+    def show_check(result: Data) -> None:
+        changed = f"Changed: {', '.join(result['changed_files'])}" if result["stale"] else "Its files have not changed."
+        say(f"Decision {short(result['decision_id'])} is {result['staleness_status']}. {changed}")
+
+    with current_project() as project:
+        if status is None:
+            emit(staleness.check_staleness(project, decision_id, remember=True), as_json, show_check)
+        else:
+            now = staleness.set_status(project, decision_id, status)
+            emit(now, as_json, lambda _: say(f"Decision {short(now['id'])} is {now['staleness_status']}."))
+
+
+@app.command(epilog=example('ec decision supersede 7f791f28 0c1d9e44 --reason "We outgrew one queue"'))
+def supersede(
+    old_id: Annotated[str, typer.Argument(help="The decision that no longer holds.")],
+    new_id: Annotated[str, typer.Argument(help="The one that replaces it.")],
+    reason: Annotated[str | None, typer.Option(help="Why.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Replace one decision with another."""
+    with current_project() as project:
+        old = outcomes.supersede(project, old_id, new_id, reason)
+    emit(old, as_json, lambda _: say(f"Decision {short(old['id'])} is superseded by {short(old['superseded_by_id'])}."))
+
+
+@app.command("import", epilog=example("ec decision import decisions.jsonl"))
+def import_file(
+    file: Annotated[str, typer.Argument(help='JSON Lines of "title", "rationale" and "files"; - is stdin.')],
+    as_json: AsJson = False,
+) -> None:
+    """Import many decisions: all of a file, or none. Rows already stored are skipped."""
+    text = read_text(file)
+    with current_project() as project, output.progress() as progress:
+        result = import_decisions(project, text, file, progress)
+    skipped = f" Skipped {result['skipped']:,} already stored." if result["skipped"] else ""
+    emit(result, as_json, lambda _: say(f"Imported {counted(result['imported'], 'decision')}.{skipped}"))
+    if result["ignored_fields"]:
+        warn(f"These fields were not read: {', '.join(result['ignored_fields'][:20])}.")
+
+
+def _body(rationale: str | None, body_file: str | None) -> str | None:
+    if body_file is None:
+        return rationale
+    return "\n\n".join(filter(None, [rationale, read_text(body_file)]))
+
+
+def _links(files: list[str] | None, commits: list[str] | None = None, checkpoints: list[str] | None = None) -> Links:
+    return Links(files or (), commits or (), checkpoints or (), os.getcwd())

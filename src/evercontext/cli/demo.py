@@ -1,0 +1,41 @@
+"""`ec demo`."""
+
+from __future__ import annotations
+
+import typer
+
+from evercontext.cli.environment import example
+from evercontext.cli.output import AsJson, emit, say
+from evercontext.domain.text import counted
+from evercontext.services.demo import run_demo
+from evercontext.services.project import Data
+
+app = typer.Typer()
+
+
+@app.command(epilog=example("ec demo"))
+def demo(as_json: AsJson = False) -> None:
+    """Watch a decision reach a prompt, in a scratch repository."""
+    if as_json:
+        emit({"steps": list(run_demo())}, True, say)
+        return
+    for step in run_demo():
+        _show(step)
+
+
+def _show(step: Data) -> None:
+    if step["step"] == "enable":
+        say("Ran `ec enable --no-model` in a scratch repository, so ranking is by words alone.", "bold")
+    elif step["step"] == "decisions":
+        say(f"\nRecorded {counted(len(step['titles']), 'decision')}:", "bold")
+        say("\n".join(f"  {title}" for title in step["titles"]))
+    elif step["step"] == "prompt":
+        say(f"\nPrompt: {step['prompt']}", "bold")
+        if step["context"]:
+            say(f"The installed hook took {step['milliseconds']} ms, and the agent would see:\n")
+            say(step["context"].rstrip(), "cyan")
+        else:
+            say(f"The installed hook took {step['milliseconds']} ms and said nothing: no decision applies.")
+    else:
+        counts = ", ".join(counted(step[noun + "s"], noun) for noun in ("session", "turn", "injection"))
+        say(f"\nThe store recorded {counts}. To use it in a repository of your own, run `ec enable` there.")

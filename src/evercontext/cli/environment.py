@@ -1,0 +1,36 @@
+"""What every command starts from."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import typer
+
+from evercontext.cli.output import warn
+from evercontext.config import Config
+from evercontext.services.ingest import open_project
+from evercontext.services.project import Project
+
+
+def group(summary: str) -> typer.Typer:
+    # No markup: help text holds brackets, and examples keep their line breaks.
+    return typer.Typer(help=summary, no_args_is_help=True, rich_markup_mode=None, add_completion=False)
+
+
+def example(*lines: str) -> str:
+    return "\b\nExample:\n" + "\n".join(f"  {line}" for line in lines)
+
+
+@contextmanager
+def current_project() -> Iterator[Project]:
+    with open_project() as project:
+        warn_of_problems(project.config)
+        yield project
+
+
+def warn_of_problems(settings: Config) -> None:
+    for problem in settings.problems:
+        warn(f"Warning: {problem}.")
+    if settings.failed_closed:
+        warn("Warning: capture is off until the configuration is mended.")

@@ -1,0 +1,114 @@
+"""Printing. Stored text reaches the terminal as text: no markup is read and no control character gets through."""
+
+from __future__ import annotations
+
+import json
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Annotated, Any
+
+import typer
+from rich.console import Console
+from rich.progress import BarColumn, TaskID, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.progress import Progress as Bars
+from rich.table import Table
+from rich.text import Text
+
+from evercontext.domain.text import one_line, printable
+from evercontext.services.project import Progress
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Limit = Annotated[int, typer.Option("--limit", "-n", min=1, max=1_000_000, help="Most results to show.")]
+
+_COLOURS = {
+    **dict.fromkeys(("fresh", "active", "ok"), "green"),
+    **dict.fromkeys(("stale", "warning"), "yellow"),
+    **dict.fromkeys(("contradicted", "failed"), "red"),
+    **dict.fromkeys(("superseded", "ended", "idle"), "dim"),
+}
+_stdout, _stderr = Console(), Console(stderr=True)
+
+
+def emit(data: Any, as_json: bool, render: Callable[[Any], None]) -> None:
+    if as_json:
+        text = json.dumps(data, indent=2, ensure_ascii=False)
+        plain = printable(text) == text and (text.isascii() or sys.stdout.encoding.lower() == "utf-8")
+        print(text if plain else json.dumps(data, indent=2))
+    else:
+        render(data)
+
+
+def say(text: str = "", style: str = "") -> None:
+    _stdout.print(Text(printable(text), style), soft_wrap=True)
+
+
+def warn(text: str, style: str = "yellow") -> None:
+    _stderr.print(Text(one_line(text), style), soft_wrap=True)
+
+
+def fields(pairs: Iterable[tuple[str, object]]) -> None:
+    """Aligned labels and values. Empty values are left out."""
+    shown = [(label, str(value)) for label, value in pairs if value not in (None, "", [])]
+    width = max((len(label) for label, _ in shown), default=0) + 2
+    for label, value in shown:
+        body = printable(value).replace("\n", "\n" + " " * width)
+        _stdout.print(Text.assemble((label.ljust(width), "bold"), (body, _COLOURS.get(body, ""))), soft_wrap=True)
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[object]], empty: str) -> None:
+    """The last column wraps on a terminal. In a pipe, a row is one line whatever its length."""
+    cells = [[one_line("" if cell is None else str(cell)) for cell in row] for row in rows]
+    if not cells:
+        say(empty)
+    elif _stdout.is_terminal:
+        grid = Table(box=None, pad_edge=False)
+        for header in headers:
+            grid.add_column(header, no_wrap=header != headers[-1], overflow="fold")
+        for row in cells:
+            grid.add_row(*(Text(cell, _COLOURS.get(cell, "")) for cell in row))
+        _stdout.print(grid)
+    else:
+        widths = [max(map(len, column)) for column in zip(headers, *cells, strict=True)]
+        for line in (headers, *cells):
+            print("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
+
+
+def short(identifier: str | None) -> str:
+    return (identifier or "")[:8]
+
+
+def local_time(stamp: str | None) -> str | None:
+    return stamp and datetime.fromisoformat(stamp).astimezone().strftime("%Y-%m-%d %H:%M")
+
+
+@contextmanager
+def progress() -> Iterator[Progress]:
+    """Bars on a terminal. In a log, a line for every few seconds that a step takes."""
+    if not _stderr.is_terminal:
+        yield _progress_lines()
+        return
+    columns = TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
+    with Bars(*columns, console=_stderr, transient=True) as bars:
+        tasks: dict[str, TaskID] = {}
+
+        def report(label: str, done: int, total: int) -> None:
+            if label not in tasks:
+                tasks[label] = bars.add_task(label, total=total or None)
+            bars.update(tasks[label], completed=done)
+
+        yield report
+
+
+def _progress_lines() -> Progress:
+    due = time.monotonic() + 2
+
+    def report(label: str, done: int, total: int) -> None:
+        nonlocal due
+        if time.monotonic() > due:
+            due = time.monotonic() + 5
+            warn(f"{label}: {done / total:.0%}" if total else f"{label}…", style="")
+
+    return report

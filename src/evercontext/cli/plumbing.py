@@ -1,0 +1,31 @@
+"""Commands that agents and git run."""
+
+from __future__ import annotations
+
+import time
+from typing import Annotated
+
+import typer
+
+from evercontext.cli.environment import example, group
+from evercontext.hooks import entry
+
+mcp = group("The MCP server.")
+hook = group("Handlers that `ec enable` installs for the agent and for git.")
+
+
+@mcp.command(epilog=example("claude mcp add evercontext -- ec mcp serve"))
+def serve() -> None:
+    """Serve this repository's decisions over standard input and output."""
+    from evercontext.mcp.server import serve_stdio  # the MCP library takes about a second to import
+
+    serve_stdio()
+
+
+@hook.command(epilog=example("ec hook handle --type UserPromptSubmit < payload.json"))
+def handle(
+    kind: Annotated[str, typer.Option("--type", "-t", help="A Claude Code event, or PostCommit.")] = "",
+) -> None:
+    """Record one event from standard input, and inject decisions if it is a prompt. Always exits 0."""
+    # The installed program goes straight to the hook, without loading the command line.
+    entry.run(["--type", kind], time.monotonic())

@@ -1,0 +1,68 @@
+"""`ec config`."""
+
+from __future__ import annotations
+
+import json
+from typing import Annotated
+
+import typer
+
+from evercontext import config
+from evercontext.cli.environment import example, warn_of_problems
+from evercontext.cli.output import AsJson, emit, say, warn
+from evercontext.errors import InvalidInputError
+from evercontext.locations import Locations, discover
+from evercontext.services import settings
+from evercontext.services.project import Data, locate
+
+app = typer.Typer()
+_EXAMPLES = example(
+    "ec config",
+    "ec config decisions.injection.top_k 3",
+    """ec config set --team security.patterns '["ACME-[0-9]{8}"]'""",
+    "ec config unset decisions.injection.top_k",
+)
+
+
+@app.command("config", epilog=_EXAMPLES)
+def configure(
+    words: Annotated[list[str] | None, typer.Argument(metavar="[get|set|unset] [KEY] [VALUE]")] = None,
+    team: Annotated[bool, typer.Option("--team", help="Write .evercontext/config.toml, to be committed.")] = False,
+    user: Annotated[bool, typer.Option("--global", "-g", help="Write your own file, for every repository.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show the settings in force, or change one for this clone."""
+    words = words or []
+    verb = words.pop(0) if words and words[0] in ("get", "set", "unset") else "set" if len(words) > 1 else "get"
+    if len(words) not in {"get": (0, 1), "set": (2,), "unset": (1,)}[verb] or (team and user):
+        raise InvalidInputError("Use `ec config [KEY]`, `ec config KEY VALUE` or `ec config unset KEY`, for one file.")
+    locations = discover(".") if user or verb == "get" else locate()
+    layer = "user" if user else "team" if team else "clone"
+    if verb == "get":
+        _get(locations, words[0] if words else None, as_json)
+    elif verb == "set":
+        _set(locations, words[0], words[1], layer, as_json)
+    else:
+        emit(settings.unset_value(locations, words[0], layer), as_json, lambda done: say(f"Unset {done['key']}."))
+    warn_of_problems(config.load(locations))
+
+
+def _get(locations: Locations | None, key: str | None, as_json: bool) -> None:
+    values = settings.get_values(locations, key)
+    if key in values:
+        emit({"key": key, "value": values[key]}, as_json, lambda one: say(_spelled(one["value"], bare=True)))
+    else:
+        emit(values, as_json, lambda _: say("\n".join(f"{name} = {_spelled(values[name])}" for name in values)))
+
+
+def _set(locations: Locations | None, key: str, value: str, layer: str, as_json: bool) -> None:
+    result: Data = settings.set_value(locations, key, value, layer)
+    emit(result, as_json, lambda _: say(f"{key} = {_spelled(result['value'])} in {result['file']}"))
+    if result["effective"] != result["value"]:
+        warn(f"With the other files, the value in force is {_spelled(result['effective'])}.")
+    if key.startswith("capture.exclusions.") and not config.load(locations).flag("capture.exclusions.enabled"):
+        warn("Exclusions are off. `ec config capture.exclusions.enabled true` turns them on.")
+
+
+def _spelled(value: object, *, bare: bool = False) -> str:
+    return value if bare and isinstance(value, str) else json.dumps(value, ensure_ascii=False)

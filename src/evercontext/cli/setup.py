@@ -1,0 +1,135 @@
+"""Setting up, checking and indexing."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+
+from evercontext import config
+from evercontext.cli import output
+from evercontext.cli.environment import current_project, example, warn_of_problems
+from evercontext.cli.output import AsJson, emit, say
+from evercontext.domain.text import counted
+from evercontext.services import indexing, setup
+from evercontext.services.doctor import diagnose
+from evercontext.services.project import Data, locate
+from evercontext.services.status import status as get_status
+
+app = typer.Typer()
+
+
+@app.command(epilog=example("ec enable"))
+def enable(
+    no_git_hooks: Annotated[bool, typer.Option("--no-git-hooks", help="Leave git's hooks alone.")] = False,
+    no_model: Annotated[bool, typer.Option("--no-model", help="Download no model; rank by words alone.")] = False,
+    no_register: Annotated[bool, typer.Option("--no-register", help="Do not register the MCP server.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Set this repository up: store, hooks, MCP server and model. Safe to run again."""
+    locations = locate()
+    with output.progress() as progress:
+        result = setup.enable(
+            locations,
+            with_git_hooks=not no_git_hooks,
+            with_model=not no_model,
+            register=not no_register,
+            progress=progress,
+        )
+    warn_of_problems(config.load(locations))
+    emit(result, as_json, _show_enabled)
+
+
+def _show_enabled(result: Data) -> None:
+    hook = result["git_hook"] or {"left_because": None, "path": None}
+    problem = result["model_problem"]
+    say("EverContext is enabled.", "bold green")
+    output.fields(
+        [
+            ("Store", result["store"]),
+            ("Agent hooks", result["hooks_file"]),
+            ("Git hook", None if hook["left_because"] else hook["path"]),
+            ("MCP server", result["mcp_file"]),
+            ("Ranking", f"lexical for now. {problem}" if problem else indexing.explain_ranking(result)),
+        ]
+    )
+    if hook["left_because"]:
+        say(f"\n{hook['path']} {hook['left_because']}, so it was left untouched.", "yellow")
+        say(f"For a checkpoint on each commit, have your post-commit hook run:\n  {hook['line']}")
+    say('\nStart a new Claude Code session. Record a decision with: ec decision create "TITLE" --rationale "WHY"')
+
+
+@app.command(epilog=example("ec disable"))
+def disable(as_json: AsJson = False) -> None:
+    """Undo `ec enable`. The data stays."""
+
+    def show(result: Data) -> None:
+        say("EverContext is disabled." if result["undone"] else "EverContext was not enabled here.")
+        for path in result["undone"]:
+            say(f"  removed from {path}")
+        if result["data"]:
+            say(f"Your data stays in {result['data']}; delete that folder to erase it.")
+
+    emit(setup.disable(locate()), as_json, show)
+
+
+@app.command(epilog=example("ec init"))
+def init(as_json: AsJson = False) -> None:
+    """Create the store and nothing else. `ec enable` does this too."""
+
+    def show(result: Data) -> None:
+        say(f"{'Created' if result['created'] else 'Already there:'} {result['store']}")
+        say("`ec enable` installs the hooks.")
+
+    emit(setup.init(locate()), as_json, show)
+
+
+@app.command(epilog=example("ec status --json"))
+def status(as_json: AsJson = False) -> None:
+    """Show what is recorded and how prompts are ranked."""
+
+    def show(result: Data) -> None:
+        state = "enabled" if result["capturing"] else "enabled, with capture off"
+        counts = ("decisions", "sessions", "turns", "checkpoints", "injections", "missed_deadlines", "pending_events")
+        output.fields(
+            [
+                ("Repository", result["repository"]),
+                ("Hooks", state if result["enabled"] else "not enabled. Run `ec enable`."),
+                ("Ranking", indexing.explain_ranking(result)),
+                *((name.replace("_", " ").capitalize(), result[name]) for name in counts),
+                ("Active session", result["active_session"]),
+            ]
+        )
+
+    with current_project() as project:
+        emit(get_status(project), as_json, show)
+
+
+@app.command(epilog=example("ec doctor"))
+def doctor(as_json: AsJson = False) -> None:
+    """Run the installed hook and an MCP handshake, and report failures. Exits 1 if a check fails."""
+    result = diagnose(locate())
+    rows = [(check["name"], check["status"], check["detail"]) for check in result["checks"]]
+    emit(result, as_json, lambda _: output.table(("CHECK", "RESULT", "DETAIL"), rows, ""))
+    raise typer.Exit(0 if result["ok"] else 1)
+
+
+@app.command(epilog=example("ec index --semantic"))
+def index(
+    semantic: Annotated[bool, typer.Option("--semantic", help="Also finish the word table and all vectors.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="With --semantic, embed every decision again.")] = False,
+    model: Annotated[
+        str | None, typer.Option(help="Switch to this model, by name or folder. Others need the `semantic` extra.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Rebuild the search indexes."""
+
+    def show(result: Data) -> None:
+        indexed = ", ".join(counted(result[noun + "s"], noun) for noun in ("decision", "turn", "session"))
+        say(f"Indexed {indexed}." + (f" Embedded {result['embedded']:,}." if semantic or model else ""))
+        say(f"Ranking is {indexing.explain_ranking(result)}")
+
+    with current_project() as project, output.progress() as progress:
+        result = indexing.rebuild_indexes(project, semantic=semantic, force=force, model=model, progress=progress)
+    emit(result, as_json, show)

@@ -1,0 +1,94 @@
+"""Reading the configuration: defaults, then the user's, the team's and this clone's file."""
+
+from __future__ import annotations
+
+import json
+import os
+
+from evercontext import __version__, files
+from evercontext.config.keys import KEYS
+from evercontext.locations import Locations, user_home
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+class Config:
+    """Checked values, and what was wrong with the files. `failed_closed`: a privacy setting could not be read."""
+
+    def __init__(self, overrides: dict[str, Any], problems: list[str], failed_closed: bool) -> None:
+        self.overrides = overrides
+        self.problems = problems
+        self.failed_closed = failed_closed
+
+    def value(self, name: str) -> Any:
+        return self.overrides.get(name, KEYS[name].default)
+
+    def flag(self, name: str) -> bool:
+        return bool(self.value(name))
+
+    def integer(self, name: str) -> int:
+        return int(self.value(name))
+
+    def number(self, name: str) -> float:
+        return float(self.value(name))
+
+    def text(self, name: str) -> str:
+        return str(self.value(name))
+
+    def strings(self, name: str) -> list[str]:
+        return list(self.value(name))
+
+    def exclusions(self, name: str) -> list[str]:
+        """One of the `capture.exclusions` lists, empty while they are switched off."""
+        return self.strings(f"capture.exclusions.{name}") if self.flag("capture.exclusions.enabled") else []
+
+
+def layer_paths(locations: Locations | None) -> dict[str, str]:
+    """The files, weakest first. Outside a repository there is only the user's."""
+    paths = {"user": os.path.join(user_home(), "config.toml")}
+    if locations:
+        paths["team"] = os.path.join(locations.worktree, ".evercontext", "config.toml")
+        paths["clone"] = locations.in_state("config.toml")
+    return paths
+
+
+def load(locations: Locations | None) -> Config:
+    """Never raises for what a file holds. The result is cached by content: importing tomllib would slow each hook."""
+    layers = [[layer, path, _content(path)] for layer, path in layer_paths(locations).items() if os.path.exists(path)]
+    if not layers:
+        return Config({}, [], failed_closed=False)
+    cache = locations.in_state("config.cache") if locations else None
+    key = [__version__, len(KEYS), layers]
+    cached = _cached(cache, key) if cache else None
+    if cached:
+        return cached
+
+    from evercontext.config.merge import merge
+
+    result = merge(layers)
+    if cache:
+        try:  # noqa: SIM105 (contextlib is not loaded on the hook path)
+            files.write_atomically(cache, json.dumps([key, result]).encode())
+        except OSError:
+            pass  # no store yet, or a read-only one
+    return Config(*result)
+
+
+def _cached(path: str, key: object) -> Config | None:
+    try:
+        cached_key, result = json.loads(files.read(path) or b"")
+        return Config(*result) if cached_key == key else None
+    except (OSError, ValueError, TypeError):
+        return None
+
+
+def _content(path: str) -> str | None:
+    """None if unreadable. The team's file arrives with a checkout, and could be a link to a device."""
+    try:
+        if not os.path.isfile(path) or os.path.getsize(path) > 1_000_000:
+            return None
+        return files.decode(files.read(path) or b"")
+    except (OSError, UnicodeDecodeError):
+        return None

@@ -1,0 +1,51 @@
+"""Every configuration key. A key's type is that of its default."""
+
+from __future__ import annotations
+
+DEFAULT_MODEL = "all-MiniLM-L6-v2"
+
+
+class Key:
+    """`closed` marks a privacy switch and is its safe value. `private` lists only ever grow from layer to layer."""
+
+    def __init__(
+        self,
+        default: bool | int | float | str | list[str],
+        about: str,
+        *,
+        between: tuple[float, float] | None = None,
+        closed: bool | None = None,
+        private: bool = False,
+        patterns: bool = False,
+        team: bool = True,
+    ) -> None:
+        self.default = default
+        self.about = about
+        self.between = between
+        self.closed = closed
+        self.private = private or patterns or closed is not None
+        self.patterns = patterns
+        self.team = team
+
+
+KEYS = {
+    "capture.auto_capture": Key(True, "Record sessions, turns and checkpoints.", closed=False),
+    "capture.checkpoint_on_commit": Key(True, "Make a checkpoint for each commit."),
+    "capture.exclusions.enabled": Key(False, "Apply the four lists below.", closed=True),
+    "capture.exclusions.content_patterns": Key([], "A turn that matches one of these is not kept.", patterns=True),
+    "capture.exclusions.file_patterns": Key([], "Globs. Tool calls on these files are not kept.", private=True),
+    "capture.exclusions.tool_names": Key([], "Names or globs of tools whose calls are not kept.", private=True),
+    "capture.exclusions.redact_patterns": Key([], "Matches are stored as [FILTERED].", patterns=True),
+    "security.filter_secrets": Key(True, "Redact secrets before they are stored.", closed=True),
+    "security.patterns": Key([], "Your own secrets, beside the built-in kinds. Stored as [REDACTED].", patterns=True),
+    "index.embed_model": Key(DEFAULT_MODEL, "The model that `ec enable` and `ec index --semantic` use.", team=False),
+    "decisions.auto_embed": Key(True, "Embed new and changed decisions in the background."),
+    "decisions.auto_promotion_contradicted_threshold": Key(
+        2, "Contradicted outcomes that make a decision contradicted.", between=(1, 1000)
+    ),
+    "decisions.injection.inject_on_user_prompt": Key(True, "Inject related decisions on each prompt."),
+    "decisions.injection.top_k": Key(5, "Most decisions per prompt.", between=(0, 100)),
+    "decisions.injection.max_tokens": Key(800, "Budget per prompt, as UTF-8 bytes / 3.", between=(0, 1_000_000)),
+    "decisions.injection.min_confidence": Key(0.4, "Lowest score that is injected.", between=(0, 1)),
+    "decisions.injection.inject_timeout_ms": Key(250, "Deadline of the prompt hook.", between=(0, 60_000)),
+}

@@ -1,0 +1,98 @@
+"""Checking configuration files and merging them. Whatever cannot be read never weakens privacy."""
+
+from __future__ import annotations
+
+import difflib
+import json
+import re
+import tomllib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from evercontext.config.keys import KEYS
+
+_TYPE_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text", list: "a list of strings"}
+
+
+def merge(layers: Sequence[Sequence[Any]]) -> tuple[dict[str, Any], list[str], bool]:
+    """From (layer, path, text) triples: the values set, the problems found, and whether privacy failed closed."""
+    values: dict[str, Any] = {}
+    problems: list[str] = []
+    closed = False
+    for layer, path, text in layers:
+        try:
+            if text is None:
+                raise ValueError("not readable as UTF-8 or UTF-16 text")
+            settings = list(_flatten(tomllib.loads(text)))
+        except (ValueError, RecursionError) as error:
+            problems.append(f"{path}: {error}")
+            closed = True
+            continue
+        for name, value in settings:
+            if problem := invalid(name, value):
+                closed = closed or _concerns_privacy(name)
+            elif not (problem := forbidden(layer, name, value)):
+                # Every list is a privacy list, so a later layer adds to it and cannot empty it.
+                values[name] = list(dict.fromkeys(values.get(name, []) + value)) if isinstance(value, list) else value
+            if problem:
+                problems.append(f"{path}: {problem}")
+    if closed:
+        values |= {name: key.closed for name, key in KEYS.items() if key.closed is not None}
+    return values, problems, closed
+
+
+def unknown(name: str) -> str:
+    return f"unknown key {name!r}; the nearest valid one is {nearest(name)!r}"
+
+
+def nearest(name: str) -> str:
+    return max(KEYS, key=lambda valid: _likeness(name, valid))
+
+
+def invalid(name: str, value: object) -> str | None:
+    """Why the key cannot have this value, if it cannot."""
+    if name not in KEYS:
+        return unknown(name)
+    key, kind = KEYS[name], type(KEYS[name].default)
+    right_type = type(value) is kind or (kind is float and type(value) is int)
+    if not right_type or (isinstance(value, list) and not all(isinstance(item, str) for item in value)):
+        return f"{name} must be {_TYPE_NAMES[kind]}, not {json.dumps(value, default=str)[:60]}"
+    if key.between and isinstance(value, int | float) and not key.between[0] <= value <= key.between[1]:
+        return f"{name} must be between {key.between[0]} and {key.between[1]}, not {value}"
+    for pattern in value if key.patterns and isinstance(value, list) else ():
+        try:
+            re.compile(pattern)
+        except (re.error, OverflowError, RecursionError) as error:
+            return f"{name} holds an invalid regular expression, {pattern!r}: {error}"
+    return None
+
+
+def forbidden(layer: str, name: str, value: object) -> str | None:
+    """The team's file arrives with a checkout, so it may tighten privacy but not loosen it, nor name a model."""
+    key = KEYS[name]
+    if layer == "team" and (not key.team or (key.closed is not None and value != key.closed)):
+        return f"{name} = {json.dumps(value)} is not allowed in the team's file; set it with `ec config {name} VALUE`"
+    return None
+
+
+def _concerns_privacy(name: str) -> bool:
+    """A misspelt privacy key, or a wrong value for one, was meant to protect something."""
+    return any(
+        key.private and (_likeness(name, valid) > 0.85 or valid.startswith(name + ".")) for valid, key in KEYS.items()
+    )
+
+
+def _likeness(name: str, valid: str) -> float:
+    """By the whole name or by its last part, which finds a right key in the wrong table."""
+    name = name.lower()
+    whole = difflib.SequenceMatcher(None, name, valid).ratio()
+    last = difflib.SequenceMatcher(None, name.rpartition(".")[2], valid.rpartition(".")[2]).ratio()
+    return max(whole, 0.9 * last + 0.1 * whole)
+
+
+def _flatten(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in table.items():
+        if isinstance(value, dict) and prefix + name not in KEYS:
+            yield from _flatten(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value

@@ -1,0 +1,78 @@
+"""The life cycle of a decision: its states, what outcomes do to it, and where supersession leads."""
+
+from __future__ import annotations
+
+import math
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+
+FRESH, STALE, SUPERSEDED, CONTRADICTED = STATUSES = ("fresh", "stale", "superseded", "contradicted")
+
+# What a score is multiplied by. The last two apply only where a caller asks to see such decisions.
+STATUS_FACTORS = {FRESH: 1.0, STALE: 0.85, SUPERSEDED: 0.5, CONTRADICTED: 0.25}
+OUTCOME_WEIGHTS = {"accepted": 1.0, "ignored": -0.5, "contradicted": -2.0, "refined": 0.0, "replaced": 0.0}
+MAX_HOPS = 10
+
+
+def effective_status(shared: str, drifted: bool) -> str:
+    """The status in one worktree: a fresh decision whose anchors changed there is stale there."""
+    return STALE if shared == FRESH and drifted else shared
+
+
+def quality(outcome_types: Iterable[str]) -> float:
+    return sum((OUTCOME_WEIGHTS.get(kind, 0.0) for kind in outcome_types), 0.0)
+
+
+def quality_nudge(score: float) -> float:
+    """Log-odds added for a decision's outcomes. Bounded, so that a popular decision does not answer every prompt."""
+    return 0.4 * math.tanh(score / 3)
+
+
+def should_promote(outcome_types: list[str], threshold: int) -> bool:
+    """Whether the explicit outcomes since the last reset make a decision contradicted."""
+    contradicted = outcome_types.count("contradicted")
+    return contradicted >= threshold and contradicted > outcome_types.count("accepted")
+
+
+def walk(start: str, successor_of: Callable[[str], str | None], hops: int | None = MAX_HOPS) -> list[str]:
+    """The chain from `start` towards its last successor. It ends early at `hops`, and before it would repeat."""
+    chain = {start: None}
+    current = successor_of(start)
+    while current is not None and current not in chain and (hops is None or len(chain) <= hops):
+        chain[current] = None
+        current = successor_of(current)
+    return list(chain)
+
+
+def would_cycle(old: str, new: str, successor_of: Callable[[str], str | None]) -> bool:
+    """Looks past the hop limit: a long cycle is still a cycle."""
+    return old in walk(new, successor_of, hops=None)
+
+
+class Visibility:
+    """Which states an entry point shows. With `collapse`, a hidden superseded decision gives way to its successor."""
+
+    def __init__(
+        self, *, stale: bool = True, superseded: bool = False, contradicted: bool = False, collapse: bool = True
+    ) -> None:
+        self._shows = {FRESH: True, STALE: stale, SUPERSEDED: superseded, CONTRADICTED: contradicted}
+        self._collapse = collapse
+
+    def resolve(
+        self, start: str, status_of: Callable[[str], str], successor_of: Callable[[str], str | None]
+    ) -> tuple[str | None, str | None]:
+        """The decision to show for a match on `start`; or None, and the reason that `filter_stats` reports."""
+        status = status_of(start)
+        if self._shows[status]:
+            return start, None
+        if status != SUPERSEDED or not self._collapse:
+            return None, status
+        terminal = walk(start, successor_of)[-1]
+        status = status_of(terminal)
+        if self._shows[status]:
+            return terminal, None
+        if status == CONTRADICTED:
+            return None, "chain_terminal_contradicted"
+        return None, "chain_too_deep" if successor_of(terminal) else status

@@ -1,0 +1,197 @@
+"""A record, and the operations that it is the fold of."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from evercontext.domain import lifecycle
+
+FORMAT = 1
+DECISION = "decision"
+EDITABLE = ("title", "rationale", "scope", "rejected_alternatives", "supporting_evidence", "tags")
+
+
+@dataclass(frozen=True)
+class Operation:
+    """One change. The envelope is permanent; a tombstone erases the payload."""
+
+    id: str
+    record_id: str
+    type: str
+    clone: str
+    clock: int
+    at: str
+    author: str
+    payload: dict[str, Any] | None
+    format: int = FORMAT
+    shareable: bool = True
+
+    @property
+    def order(self) -> tuple[int, str, str]:
+        return self.clock, self.clone, self.id
+
+
+@dataclass(frozen=True)
+class Anchor:
+    """The baseline is what the target held when it was linked or last confirmed."""
+
+    kind: str
+    target: str
+    baseline_commit: str | None = None
+    baseline_hash: str | None = None  # None: nothing was there
+    uncommitted: bool = False
+
+
+@dataclass(frozen=True)
+class Outcome:
+    id: str
+    outcome_type: str
+    created_at: str
+    author: str
+    note: str | None = None
+    inferred: bool = False
+    retrieval_selection_id: str | None = None
+    session_id: str | None = None
+    turn_id: str | None = None
+
+
+@dataclass
+class Record:
+    id: str
+    kind: str
+    author: str
+    created_at: str
+    updated_at: str
+    source: str = "cli"
+    branch: str | None = None
+    session_id: str | None = None
+    title: str = ""
+    rationale: str | None = None
+    scope: str | None = None
+    rejected_alternatives: list[dict[str, str | None]] = field(default_factory=list)
+    supporting_evidence: list[Any] = field(default_factory=list)
+    tags: list[str] = field(default_factory=list)
+    anchors: dict[tuple[str, str], Anchor] = field(default_factory=dict)
+    outcomes: list[Outcome] = field(default_factory=list)
+    declared_status: str = lifecycle.FRESH
+    superseded_by_id: str | None = None
+    promotions: set[str] = field(default_factory=set)  # those that no reset has named
+    auto_promotion_reset_at: str | None = None
+    window: list[str] = field(default_factory=list)  # explicit outcome types since the last reset
+
+    @property
+    def status(self) -> str:
+        if self.promotions and self.declared_status != lifecycle.SUPERSEDED:
+            return lifecycle.CONTRADICTED
+        return self.declared_status
+
+    def due_for_promotion(self, threshold: int) -> bool:
+        in_use = self.status in (lifecycle.FRESH, lifecycle.STALE)
+        return in_use and lifecycle.should_promote(self.window, threshold)
+
+
+def fold(operations: Iterable[Operation]) -> dict[str, Record]:
+    """The records that the operations amount to, whatever their order of arrival and however often they repeat.
+
+    Operations of an unknown type or a newer format are passed over. So is a supersession that would close a cycle.
+    """
+    ordered = sorted({operation.id: operation for operation in operations}.values(), key=lambda each: each.order)
+    erased = {operation.record_id for operation in ordered if operation.type == "tombstone"}
+    records: dict[str, Record] = {}
+
+    def successor_of(record_id: str) -> str | None:
+        return records[record_id].superseded_by_id if record_id in records else None
+
+    for operation in ordered:
+        payload = operation.payload
+        if payload is None or operation.record_id in erased or operation.format > FORMAT:
+            continue
+        record = records.get(operation.record_id)
+        if record is None:
+            if operation.type == "create":
+                records[operation.record_id] = _create(operation, payload)
+        elif operation.type == "supersede" and lifecycle.would_cycle(record.id, payload["by"], successor_of):
+            continue
+        elif step := _STEPS.get(operation.type):
+            step(record, operation, payload)
+            record.updated_at = operation.at
+    return records
+
+
+def _create(operation: Operation, payload: dict[str, Any]) -> Record:
+    record = Record(operation.record_id, payload.get("kind", DECISION), operation.author, operation.at, operation.at)
+    record.source = payload.get("source", record.source)
+    record.branch = payload.get("branch")
+    record.session_id = payload.get("local", {}).get("session_id")
+    _update(record, operation, payload)
+    _link(record, operation, payload)
+    return record
+
+
+def _update(record: Record, _: Operation, payload: dict[str, Any]) -> None:
+    for name in EDITABLE:
+        if name in payload:
+            setattr(record, name, payload[name])
+
+
+def _link(record: Record, _: Operation, payload: dict[str, Any]) -> None:
+    for fields in payload.get("anchors", ()):
+        record.anchors.setdefault((fields["kind"], fields["target"]), Anchor(**fields))
+
+
+def _unlink(record: Record, _: Operation, payload: dict[str, Any]) -> None:
+    for fields in payload["anchors"]:
+        record.anchors.pop((fields["kind"], fields["target"]), None)
+
+
+def _reanchor(record: Record, _: Operation, payload: dict[str, Any]) -> None:
+    """New baselines. Unlike a link, it does not bring back what someone else has unlinked."""
+    for fields in payload["anchors"]:
+        if (fields["kind"], fields["target"]) in record.anchors:
+            record.anchors[fields["kind"], fields["target"]] = Anchor(**fields)
+
+
+def _status(record: Record, operation: Operation, payload: dict[str, Any]) -> None:
+    record.declared_status = payload["status"]
+    if record.declared_status != lifecycle.SUPERSEDED:
+        record.superseded_by_id = None
+    if record.declared_status == lifecycle.FRESH:
+        record.promotions.difference_update(payload.get("clears", ()))
+        record.auto_promotion_reset_at = operation.at
+        record.window = []
+
+
+def _supersede(record: Record, operation: Operation, payload: dict[str, Any]) -> None:
+    """The `replaced` outcome is part of this one operation, so neither exists without the other."""
+    record.declared_status = lifecycle.SUPERSEDED
+    record.superseded_by_id = payload["by"]
+    note = payload.get("reason") or f"Superseded by {payload['by']}"
+    record.outcomes.append(Outcome(operation.id, "replaced", operation.at, operation.author, note))
+
+
+def _outcome(record: Record, operation: Operation, payload: dict[str, Any]) -> None:
+    kind, inferred = payload["outcome_type"], payload.get("inferred", False)
+    local = payload.get("local", {})
+    record.outcomes.append(
+        Outcome(operation.id, kind, operation.at, operation.author, payload.get("note"), inferred, **local)
+    )
+    if not inferred:
+        record.window.append(kind)
+
+
+def _promote(record: Record, operation: Operation, _: dict[str, Any]) -> None:
+    record.promotions.add(operation.id)
+
+
+_STEPS: dict[str, Callable[[Record, Operation, dict[str, Any]], None]] = {
+    "update": _update,
+    "link": _link,
+    "unlink": _unlink,
+    "reanchor": _reanchor,
+    "status": _status,
+    "supersede": _supersede,
+    "outcome": _outcome,
+    "promote": _promote,
+}

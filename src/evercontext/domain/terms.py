@@ -1,0 +1,105 @@
+"""Text to search terms. Indexing and querying both come through here, so they cannot disagree.
+
+Changing what `terms` returns changes what stored indexes mean: ship a migration that rebuilds them.
+"""
+
+from __future__ import annotations
+
+import re
+
+from evercontext.domain import stopwords
+
+_RUN = re.compile(r"[^\W_]+(?:\+\+|#(?!\w))?")
+_PART = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])[0-9]*|[A-Z]?[a-z]+[0-9]*")
+_LONGEST_WORD = 40  # beyond this it is a hash or an encoded blob
+_SUFFIXES = ("ization", "isation", "ation", "ment", "ing", "ate", "ize", "ise", "ion", "ed", "er", "ly")
+
+
+def words(text: str) -> list[str]:
+    """The content words of `text` in order, lower case.
+
+    An identifier yields itself and its parts. Chinese, Japanese and Korean yield overlapping pairs of characters.
+    """
+    found: list[str] = []
+    for run in _RUN.findall(text if text.isascii() else _folded(text)):
+        if run.isascii():
+            _add_word(found, run)
+        else:
+            _add_mixed_scripts(found, run)
+    return found
+
+
+def terms(text: str) -> list[str]:
+    """What is indexed for `text`: its words, stemmed."""
+    return [stem(word) for word in words(text)]
+
+
+def stem(word: str) -> str:
+    """Strip common English endings, so that "retries", "retried" and "retrying" are one term."""
+    if len(word) < 4 or not (word.isascii() and word.isalpha()):
+        return word
+    if word[-1] == "s" and word[-2] not in "sui":
+        word = word[:-1]
+    for _ in range(2):
+        if not word.endswith(_SUFFIXES):
+            break
+        suffix = next(ending for ending in _SUFFIXES if word.endswith(ending))
+        root = word[: -len(suffix)]
+        if len(root) < (3 if suffix in ("ing", "ed") else 4) or not any(vowel in root for vowel in "aeiouy"):
+            break
+        word = root[:-1] if root[-1] == root[-2] and root[-1] not in "lsz" and len(root) > 3 else root
+    if len(word) > 5 and word.endswith(("at", "iz")):  # "validating" meets "validate" and "validation"
+        word = word[:-2]
+    if len(word) > 3 and word[-1] in "ey":
+        word = word[:-1] + ("i" if word[-1] == "y" else "")
+    return word
+
+
+def is_cjk(character: str) -> bool:
+    """Whether the character belongs to a script that is indexed in pairs."""
+    return (
+        "\u3005" <= character <= "\u9fff"
+        or "\uac00" <= character <= "\ud7af"
+        or "\uf900" <= character <= "\ufaff"
+        or "\U00020000" <= character <= "\U0003ffff"
+    )
+
+
+def _folded(text: str) -> str:
+    """Full-width and accented letters as plain ones. Kana and Hangul come back composed."""
+    import unicodedata  # only non-ASCII text pays for the import
+
+    apart = unicodedata.normalize("NFKD", text)
+    return unicodedata.normalize("NFC", re.sub("[\u0300-\u036f]", "", apart))
+
+
+def _add_word(found: list[str], run: str) -> None:
+    if len(run) > _LONGEST_WORD:
+        return
+    lower = run.lower()
+    if len(lower) > 1 and lower not in stopwords.ENGLISH:
+        found.append(lower)
+    if not run[1:].islower() and not run.isupper() and run.isascii():
+        parts = _PART.findall(run)
+        if len(parts) > 1:
+            found.extend(part for part in map(str.lower, parts) if len(part) > 1 and part not in stopwords.ENGLISH)
+
+
+def _add_mixed_scripts(found: list[str], run: str) -> None:
+    from itertools import groupby
+
+    for script, characters in groupby(run, _script):
+        piece = "".join(characters)
+        if script == "other":
+            _add_word(found, piece)
+        elif script != "grammar":
+            pairs = [piece[at : at + 2] for at in range(max(1, len(piece) - 1))]
+            found.extend(pair for pair in pairs if pair not in stopwords.KOREAN)
+
+
+def _script(character: str) -> str:
+    if not is_cjk(character):
+        return "other"
+    if character in stopwords.CHINESE or "\u3041" <= character <= "\u309f":  # hiragana is mostly endings
+        return "grammar"
+    return "katakana" if "\u30a0" <= character <= "\u30ff" else "cjk"

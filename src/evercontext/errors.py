@@ -1,0 +1,21 @@
+"""Expected errors. Each message is one line that says what happened and what to do next."""
+
+
+class EcError(Exception):
+    """Something the user can put right. Front ends print the message and no traceback."""
+
+
+class InvalidInputError(EcError):
+    """An argument, file or setting that cannot be used."""
+
+
+class NotFoundError(EcError):
+    """Nothing, or more than one thing, goes by that name."""
+
+
+class StoreError(EcError):
+    """The store cannot be used now: busy, full, read-only, damaged or too new."""
+
+
+class ModelError(EcError):
+    """The embedding model cannot be fetched or loaded."""

@@ -1,0 +1,1 @@
+"""What is asked of git, and the blocks placed in its hooks."""

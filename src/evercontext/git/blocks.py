@@ -1,0 +1,49 @@
+"""Our marked block in a text file that is someone else's: a git hook, or info/exclude."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from evercontext import files
+
+_BEGIN, _END = "# >>> evercontext >>>", "# <<< evercontext <<<"
+_BLOCK = re.compile(rf"^{_BEGIN}\r?\n(.*?)^{_END}(?:\r?\n|\Z)", re.MULTILINE | re.DOTALL)
+_SHELL = re.compile(r"#!\s*(?:\S*/env\s+(?:-S\s+)?|\S*/)(?:ba|da|k|z|a)?sh(?:\.exe)?(?:\s|$)")
+
+
+def read(path: str) -> str:
+    """Bytes that are not UTF-8 survive the trip back."""
+    return (files.read(path) or b"").decode("utf-8", "surrogateescape")
+
+
+def lines_in(text: str) -> list[str]:
+    found = _BLOCK.search(text)
+    return found[1].splitlines() if found else []
+
+
+def is_shell_script(text: str) -> bool:
+    """Git runs a text file with no `#!` line through the shell."""
+    return bool(_SHELL.match(text)) if text.startswith("#!") else "\0" not in text
+
+
+def with_block(text: str, lines: list[str]) -> str:
+    """The text with these lines as our block, or with no block if there are none.
+
+    A new block goes first, after any `#!` line: further down, an `exit` or `exec` of the owner's might come before it.
+    """
+    block = "".join(line + "\n" for line in (_BEGIN, *lines, _END)) if lines else ""
+    if not lines or _BLOCK.search(text):
+        return _BLOCK.sub(lambda _: block, text)
+    if not text.startswith("#!"):
+        return block + text
+    first, _, rest = text.partition("\n")
+    return f"{first}\n{block}{rest}"
+
+
+def write(path: str, text: str, mode: int = 0o644) -> bool:
+    """Whether anything changed."""
+    if os.path.exists(path) and read(path) == text:
+        return False
+    files.rewrite(path, text.encode("utf-8", "surrogateescape"), mode)
+    return True

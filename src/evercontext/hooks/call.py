@@ -1,0 +1,84 @@
+"""What one run of a hook does: leave its event in the inbox, then inject or wake the worker."""
+
+from __future__ import annotations
+
+import os
+
+from evercontext import inbox, journal
+from evercontext.agents import claude
+from evercontext.domain.anchors import glob_matches, name_matches
+from evercontext.trail import Trail
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from evercontext.config import Config
+    from evercontext.inbox import Event
+    from evercontext.locations import Locations
+
+_LATE_SECONDS = 1.0  # a second try under the deadline that was just missed would miss again
+
+
+class Call:
+    def __init__(self, name: str, locations: Locations, settings: Config, started: float) -> None:
+        self.name = name
+        self.locations = locations
+        self.settings = settings
+        self.started = started
+
+    def commit(self) -> None:
+        if self.settings.flag("capture.checkpoint_on_commit"):
+            self._capture({"type": "commit", "host": claude.HOST, "session": os.environ.get(claude.SESSION_VARIABLE)})
+            self._wake()
+
+    def handle(self, event: Event) -> None:
+        event_name = None if self._is_excluded(event) else self._capture(event)
+        trail = Trail(self.locations, event["session"], event["agent_id"])
+        if event["type"] == "prompt":
+            trail.take_late()  # a new prompt outdates the answer owed to the last one
+            self._inject(event, trail, event_name, late=False)
+        elif event["type"] == "tool":
+            if owed := trail.take_late():
+                self._inject(event, trail, owed, late=True)
+        elif event["type"] in ("session_start", "stop", "session_end"):
+            if event["source"] in ("compact", "clear"):
+                trail.mark_compacted()
+            self._wake()
+
+    def _capture(self, event: Event) -> str | None:
+        if not self.settings.flag("capture.auto_capture"):
+            return None
+        commit, branch = self.locations.head()
+        stamps = {"commit": commit, "branch": branch, "worktree": self.locations.worktree_key}
+        try:
+            return inbox.put(self.locations, event | stamps | {"path": self.locations.worktree})
+        except OSError as error:  # a full disk need not cost the prompt its decisions too
+            journal.note(self.locations, f"hook {self.name}", error)
+            return None
+
+    def _is_excluded(self, event: Event) -> bool:
+        """Calls of an excluded tool, on an excluded file, or with a command that names one."""
+        if "tool" not in event:
+            return False
+        if any(name_matches(pattern, event["tool"]) for pattern in self.settings.exclusions("tool_names")):
+            return True
+        patterns = self.settings.exclusions("file_patterns")
+        words = {word.strip("'\"<>;()|&") for word in event["detail"].split()} if patterns else ()
+        paths = [event["file"], *(self.locations.relative(word) or word for word in words if word)]
+        return any(glob_matches(pattern, path) for pattern in patterns for path in paths if path)
+
+    def _inject(self, event: Event, trail: Trail, prompt_event: str | None, *, late: bool) -> None:
+        if not self.settings.flag("decisions.injection.inject_on_user_prompt"):
+            return
+        if not os.path.exists(self.locations.database):
+            self._wake()  # it makes a new store
+            return
+        from evercontext.hooks.injection import Injection  # most events never load sqlite3
+
+        seconds = self.settings.integer("decisions.injection.inject_timeout_ms") / 1000
+        injection = Injection(self.locations, self.settings, event, trail, prompt_event, late=late)
+        injection.run(self.name, self.started, max(seconds, _LATE_SECONDS) if late else seconds)
+
+    def _wake(self) -> None:
+        from evercontext.wake import wake_worker
+
+        wake_worker(self.locations)

@@ -1,0 +1,62 @@
+"""`ec hook handle --type EVENT`: the boundary at which every failure is logged and none is shown."""
+
+from __future__ import annotations
+
+import os
+
+from evercontext import config, journal
+from evercontext.agents import claude, payload
+from evercontext.hooks.call import Call
+from evercontext.hooks.watchdog import Watchdog
+from evercontext.locations import Locations, discover
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import NoReturn
+
+POST_COMMIT = "PostCommit"
+_INPUT_SECONDS = 3.0  # for a host that never closes our input
+
+
+def run(arguments: list[str], started: float) -> NoReturn:
+    """No argument parser: one that exits 2 on a bad argument would block the prompt."""
+    name = _event_name(arguments)
+    locations = None
+    try:
+        guard = Watchdog(started + _INPUT_SECONDS, lambda: _note(None, name, "the hook's input did not end"))
+        fields = {} if name == POST_COMMIT else payload.parse(payload.read_stdin())
+        guard.stop()
+        name = name or str(fields.get("hook_event_name"))
+        locations = _locate(fields.get("cwd"), follow_agent=name != POST_COMMIT)
+        if locations:
+            call = Call(name, locations, config.load(locations), started)
+            if name == POST_COMMIT:
+                call.commit()
+            elif not isinstance(fields.get("session_id"), str):
+                _note(locations, name, "input with no session id was dropped")
+            elif event := claude.to_event(name, fields, locations):
+                call.handle(event)
+    except Exception as error:  # noqa: BLE001
+        _note(locations, name, error)
+    finally:
+        os._exit(0)  # also skips the interpreter's teardown, which the user would wait for
+
+
+def _event_name(arguments: list[str]) -> str:
+    words = [word for argument in arguments for word in argument.split("=", 1)]
+    return next((words[at + 1] for at, word in enumerate(words[:-1]) if word in ("--type", "-t")), "")
+
+
+def _locate(cwd: object, *, follow_agent: bool) -> Locations | None:
+    """A session belongs to the clone that it was launched in, in whichever of its worktrees the agent is now."""
+    here = discover(cwd if isinstance(cwd, str) and "\0" not in cwd and os.path.isdir(cwd) else ".")
+    launch = os.environ.get(claude.PROJECT_VARIABLE) if follow_agent else None
+    project = discover(launch) if launch else None
+    if project and project.is_active() and (here is None or here.common_dir != project.common_dir):
+        return project
+    return here if here and here.is_active() else None
+
+
+def _note(locations: Locations | None, name: str, problem: BaseException | str) -> None:
+    if locations := locations or _locate(None, follow_agent=True):
+        journal.note(locations, f"hook {name[:40]}", problem)

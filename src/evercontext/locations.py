@@ -1,0 +1,106 @@
+"""Where a repository and its store are, found by reading git's files and starting no process."""
+
+from __future__ import annotations
+
+import os
+
+from evercontext import files
+
+# Git exports these to its hooks. Inherited, they would point every later git call at that one commit's state.
+GIT_HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+
+
+class Locations:
+    """One worktree, and the state that it shares with the other worktrees of its clone."""
+
+    def __init__(self, worktree: str, git_dir: str, common_dir: str) -> None:
+        self.worktree = worktree
+        self.git_dir = git_dir
+        self.common_dir = common_dir
+        self.state = os.path.join(common_dir, "evercontext")
+        self.database = self.in_state("local.db")
+        self.inbox = self.in_state("inbox")
+        self.set_aside = self.in_state("set-aside")
+        self.trails = self.in_state("sessions")
+        self.log = self.in_state("failures.log")
+        self.disabled_marker = self.in_state("disabled")
+
+    def in_state(self, name: str) -> str:
+        return os.path.join(self.state, name)
+
+    @property
+    def worktree_key(self) -> str:
+        """Git's name for a linked worktree, and "" for the main one. Unlike a path, it survives a move."""
+        return "" if self.git_dir == self.common_dir else os.path.basename(self.git_dir)
+
+    @property
+    def main_worktree(self) -> str:
+        """The main checkout, or this one where the clone is bare or keeps its git folder elsewhere."""
+        parent, name = os.path.split(self.common_dir)
+        return parent if name == ".git" else self.worktree
+
+    def is_active(self) -> bool:
+        return os.path.isdir(self.state) and not os.path.exists(self.disabled_marker)
+
+    def relative(self, path: str, base: str | None = None) -> str | None:
+        """`path` from the root of the worktree, with forward slashes. None if it lies outside."""
+        absolute = os.path.normpath(os.path.join(base or self.worktree, path))
+        root = os.path.join(self.worktree, "")
+        if not (absolute + os.sep).startswith(root):
+            absolute = os.path.realpath(absolute)
+            if not (absolute + os.sep).startswith(root):
+                return None
+        return absolute[len(root) :].replace(os.sep, "/")
+
+    def head(self) -> tuple[str | None, str | None]:
+        """The commit and the branch. No commit before the first one, or where refs are not kept in files."""
+        head = _first_line(os.path.join(self.git_dir, "HEAD"))
+        if not head.startswith("ref: "):
+            return head or None, None
+        ref = head[5:]
+        if ref == "refs/heads/.invalid":  # the reftable format
+            return None, None
+        commit = _first_line(os.path.join(self.common_dir, ref)) or self._packed(ref)
+        return commit if commit.isalnum() else None, ref.removeprefix("refs/heads/")
+
+    def _packed(self, ref: str) -> str:
+        packed = files.read(os.path.join(self.common_dir, "packed-refs")) or b""
+        end = packed.find(b" " + os.fsencode(ref) + b"\n")
+        return packed[packed.rfind(b"\n", 0, end) + 1 : end].decode("ascii", "replace") if end > 0 else ""
+
+
+def discover(start: str) -> Locations | None:
+    """The innermost worktree that holds `start`."""
+    folder = os.path.realpath(start)
+    while True:
+        git_dir = os.path.join(folder, ".git")
+        if os.path.isfile(git_dir):  # a linked worktree or a submodule
+            git_dir = os.path.join(folder, _first_line(git_dir).removeprefix("gitdir: "))
+        if os.path.isfile(os.path.join(git_dir, "HEAD")):
+            git_dir = os.path.realpath(git_dir)
+            common = os.path.normpath(os.path.join(git_dir, _first_line(os.path.join(git_dir, "commondir"))))
+            return Locations(folder, git_dir, common)
+        parent = os.path.dirname(folder)
+        if parent == folder:
+            return None
+        folder = parent
+
+
+def user_home() -> str:
+    return os.environ.get("EVERCONTEXT_HOME") or os.path.join(os.path.expanduser("~"), ".evercontext")
+
+
+def cache_home() -> str:
+    base = os.environ.get("XDG_CACHE_HOME") or os.path.join(os.path.expanduser("~"), ".cache")
+    return os.path.join(base, "evercontext")
+
+
+def bundled(name: str) -> str:
+    """A folder that is top-level in the checkout and inside the package in a wheel."""
+    package = os.path.dirname(os.path.abspath(__file__))
+    installed = os.path.join(package, "_data", name)
+    return installed if os.path.isdir(installed) else os.path.normpath(os.path.join(package, "..", "..", name))
+
+
+def _first_line(path: str) -> str:
+    return os.fsdecode((files.read(path) or b"").partition(b"\n")[0]).rstrip("\r")

@@ -1,0 +1,232 @@
+"""The tools. A method's name, parameters and docstring are what the model sees."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+from mcp.server.mcpserver import Context
+from pydantic import Field
+
+from evercontext.domain.text import clip
+from evercontext.services import decision_views, decisions, outcomes, retrieval, staleness
+from evercontext.services.decision_views import Period
+from evercontext.services.decisions import Links
+from evercontext.services.ingest import open_project
+from evercontext.services.project import Caller, Data, Project
+from evercontext.services.retrieval import Filters
+from evercontext.services.sessions import mcp_caller
+
+Limit = Annotated[int, Field(ge=1)]
+Strings = list[str] | None
+Items = list[Any] | str | dict[str, Any] | None
+
+_EXCERPT = 500
+_LISTED = (
+    "id",
+    "title",
+    "staleness_status",
+    "score",
+    "selection_id",
+    "scope",
+    "tags",
+    "superseded_by_id",
+    "replaces_id",
+)
+
+
+class Tools:
+    def __init__(self, start: str) -> None:
+        self._start = start
+
+    def ec_decision_context(
+        self,
+        context: Context,
+        limit: Limit = 5,
+        recent_turns: Limit = 5,
+        include_stale: bool = True,
+        include_filter_stats: bool = False,
+        session_id: str | None = None,
+    ) -> Data:
+        """Decisions for the work in hand: recent turns, uncommitted diff, last checkpoint. Needs no arguments."""
+        with self._open(context, session_id) as (project, caller):
+            result = retrieval.decision_context(project, caller, Filters(limit, include_stale), recent_turns)
+        return _listing(result, include_filter_stats)
+
+    def ec_decision_related(
+        self,
+        context: Context,
+        query: str | None = None,
+        files: Strings = None,
+        diff_text: str | None = None,
+        commit_shas: Strings = None,
+        since: str | None = None,
+        until: str | None = None,
+        limit: Limit = 10,
+        include_stale: bool = True,
+        include_superseded: bool = False,
+        include_contradicted: bool = False,
+        include_filter_stats: bool = False,
+    ) -> Data:
+        """Rank decisions against a task, files, a diff or commits. A superseded one gives way to its successor."""
+        filters = Filters(limit, include_stale, include_superseded, include_contradicted, Period(since, until))
+        with self._open(context) as (project, caller):
+            result = retrieval.related_decisions(
+                project,
+                caller,
+                filters,
+                text=query or "",
+                files=files or (),
+                diff=diff_text or "",
+                commits=commit_shas or (),
+            )
+        return _listing(result, include_filter_stats)
+
+    def ec_decision_search(
+        self,
+        context: Context,
+        query: str,
+        search_type: str = "hybrid",
+        since: str | None = None,
+        until: str | None = None,
+        limit: Limit = 20,
+        include_stale: bool = True,
+        include_superseded: bool = False,
+        include_contradicted: bool = False,
+    ) -> Data:
+        """Search decisions with plain text. search_type: hybrid, or fts for words only."""
+        filters = Filters(limit, include_stale, include_superseded, include_contradicted, Period(since, until))
+        with self._open(context) as (project, caller):
+            return _listing(retrieval.search_decisions(project, caller, filters, query, search_type))
+
+    def ec_decision_list(
+        self,
+        staleness_status: str | None = None,
+        file_path: str | None = None,
+        tag: str | None = None,
+        since: str | None = None,
+        until: str | None = None,
+        limit: Limit = 20,
+        include_contradicted: bool = False,
+    ) -> Data:
+        """List decisions, newest first. staleness_status: fresh, stale, superseded or contradicted."""
+        with open_project(self._start) as project:
+            found = decision_views.list_decisions(
+                project,
+                status=staleness_status,
+                file=file_path,
+                tag=tag,
+                period=Period(since, until),
+                limit=limit,
+                include_contradicted=include_contradicted,
+            )
+        return _listing({"decisions": found, "count": len(found)})
+
+    def ec_decision_get(self, decision_id: str) -> Data:
+        """One decision in full, by its id or the start of it."""
+        with open_project(self._start) as project:
+            return decision_views.get_decision(project, decision_id)
+
+    def ec_decision_stale(self, decision_id: str) -> Data:
+        """Whether a decision's files have changed since it was made. Changes nothing."""
+        with open_project(self._start) as project:
+            return staleness.check_staleness(project, decision_id, remember=False)
+
+    def ec_decision_create(
+        self,
+        context: Context,
+        title: str,
+        rationale: str | None = None,
+        scope: str | None = None,
+        rejected_alternatives: Items = None,
+        supporting_evidence: Items = None,
+        files: Strings = None,
+        tags: Strings = None,
+    ) -> Data:
+        """Record a decision. rejected_alternatives: [{alternative, reason}]. files: the paths or globs it governs."""
+        with self._open(context) as (project, caller):
+            return decisions.create_decision(
+                project,
+                caller,
+                title,
+                Links(files or ()),
+                rationale=rationale,
+                scope=scope,
+                rejected_alternatives=rejected_alternatives,
+                supporting_evidence=supporting_evidence,
+                tags=tags,
+            )
+
+    def ec_decision_link(
+        self, decision_id: str, files: Strings = None, commit_shas: Strings = None, checkpoint_ids: Strings = None
+    ) -> Data:
+        """Tie a decision to more files, commits or checkpoints."""
+        with open_project(self._start) as project:
+            links = Links(files or (), commit_shas or (), checkpoint_ids or ())
+            return decisions.link_decision(project, decision_id, links)
+
+    def ec_decision_supersede(self, old_id: str, new_id: str, reason: str | None = None) -> Data:
+        """Replace a decision with a newer one, which is shown in its place from now on."""
+        with open_project(self._start) as project:
+            return outcomes.supersede(project, old_id, new_id, reason)
+
+    def ec_decision_outcome(
+        self,
+        context: Context,
+        decision_id: str,
+        outcome_type: str,
+        selection_id: str | None = None,
+        note: str | None = None,
+        session_id: str | None = None,
+        turn_id: str | None = None,
+    ) -> Data:
+        """Report how a decision fared. outcome_type: accepted, ignored, contradicted, refined or replaced."""
+        with self._open(context, session_id, turn_id) as (project, caller):
+            return outcomes.record_outcome(project, caller, decision_id, outcome_type, selection_id, note)
+
+    def ec_context_apply(
+        self,
+        context: Context,
+        application_type: str,
+        selection_id: str | None = None,
+        source_type: str | None = None,
+        source_id: str | None = None,
+        note: str | None = None,
+        session_id: str | None = None,
+        turn_id: str | None = None,
+    ) -> Data:
+        """Record the use of a result. application_type: reference, decision_change, code_reuse or lesson_applied."""
+        with self._open(context, session_id, turn_id) as (project, caller):
+            return outcomes.apply_context(
+                project,
+                caller,
+                application_type,
+                selection_id=selection_id,
+                source_type=source_type,
+                source_id=source_id,
+                note=note,
+            )
+
+    @contextmanager
+    def _open(
+        self, context: Context, session_id: str | None = None, turn_id: str | None = None
+    ) -> Iterator[tuple[Project, Caller]]:
+        with open_project(self._start) as project:
+            yield project, mcp_caller(project, context.request_context.meta or {}, session_id, turn_id)
+
+
+def _listing(result: Data, include_filter_stats: bool = False) -> Data:
+    """Lists carry excerpts, to spare the model's context. ec_decision_get has the rest."""
+    listed = [
+        {name: decision[name] for name in _LISTED if decision.get(name) not in (None, [])}
+        | {
+            "rationale": decision["rationale"] and clip(decision["rationale"], _EXCERPT),
+            "rejected_alternatives": [
+                {name: text and clip(text, _EXCERPT // 2) for name, text in each.items()}
+                for each in decision["rejected_alternatives"][:5]
+            ],
+            "files": decision["files"][:10],
+        }
+        for decision in result["decisions"]
+    ]
+    kept = {name: value for name, value in result.items() if name != "filter_stats" or include_filter_stats}
+    return kept | {"decisions": listed}

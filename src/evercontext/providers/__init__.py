@@ -1,0 +1,1 @@
+"""Third-party engines behind small interfaces."""

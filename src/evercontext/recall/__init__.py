@@ -1,0 +1,1 @@
+"""The one ranker: signals in, ranked and budgeted decisions out. Read-only, standard library only."""

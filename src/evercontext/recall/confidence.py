@@ -1,0 +1,52 @@
+"""From evidence to a confidence in 0..1, scaled so that 0.4 is the operating point.
+
+The weights come from benchmarks/fit.py. docs/ranking.md gives the method.
+"""
+
+from __future__ import annotations
+
+import math
+
+from evercontext.domain import anchors
+
+OPERATING_POINT = 0.4
+FEATURES = ("bm25", "title", "phrases", "cosine", "length", "records", "bias")
+
+HYBRID = (2.1, 3.4, 0.9, 3.2, -0.4, -0.5, -2.0)
+LEXICAL = (2.9, 4.0, 0.8, 0.0, -0.4, -0.5, -2.0)
+SEMANTIC = (0.0, 0.0, 0.0, 10.0, -0.4, -0.5, -4.0)  # lets a paraphrase through with no word in common
+
+# How sure one anchor that covers a file in hand makes us. Set by judgement, not fitted.
+_ANCHORS = {anchors.FILE: 0.7, anchors.SYMBOL: 0.7, anchors.COMMIT: 0.7, anchors.GLOB: 0.45, anchors.FOLDER: 0.45}
+
+
+class Evidence:
+    """What speaks for one record. `cosine` is None where the record or the query has no vector."""
+
+    def __init__(self, match: tuple[float, float, int], cosine: float | None, length: float, records: int) -> None:
+        self.bm25, self.title, self.phrases = match
+        self.cosine = cosine
+        self.length = length
+        self.records = records
+        self.anchors = 0.0
+        self.literal = False
+
+    def add_anchor(self, kind: str, weight: float) -> None:
+        """The best anchor counts in full, and each other one a little."""
+        strength = _ANCHORS.get(kind, 0.0) * weight
+        best, other = max(self.anchors, strength), min(self.anchors, strength)
+        self.anchors = min(0.95, best + (1 - best) * other / 4)
+
+    def features(self) -> tuple[float, ...]:
+        size = math.log(max(self.length, 1)), math.log(self.records)
+        return math.log1p(self.bm25), self.title, math.log1p(self.phrases), self.cosine or 0.0, *size, 1.0
+
+    def confidence(self, nudge: float = 0.0) -> float:
+        """Text and anchors are independent witnesses: either can be enough."""
+        if self.cosine is None and not self.bm25:
+            return self.anchors
+        features = self.features()
+        models = (LEXICAL,) if self.cosine is None else (HYBRID, SEMANTIC)
+        margin = max(sum(weight * value for weight, value in zip(model, features, strict=True)) for model in models)
+        odds = math.exp(margin + nudge) * OPERATING_POINT / (1 - OPERATING_POINT)
+        return 1 - (1 - self.anchors) / (1 + odds)

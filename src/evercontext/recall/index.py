@@ -1,0 +1,131 @@
+"""The ranker's reads of the store, over a read-only sqlite3 connection."""
+
+from __future__ import annotations
+
+import json
+import os
+import sqlite3
+
+from evercontext.domain import anchors, lifecycle
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Collection
+    from typing import Any
+
+    from evercontext.locations import Locations
+
+TITLE_WEIGHT = 3
+_IN = "IN (SELECT value FROM json_each(?))"  # one parameter, however long the list
+
+
+def connect_read_only(path: str, *, immutable: bool = False, timeout: float = 2.0) -> sqlite3.Connection:
+    escaped = path.replace(os.sep, "/").replace("%", "%25").replace("?", "%3F").replace("#", "%23")
+    options = "mode=ro&immutable=1" if immutable else "mode=ro"
+    return sqlite3.connect(f"file:{escaped}?{options}", uri=True, timeout=timeout, isolation_level=None)
+
+
+class Entry:
+    """What ranking needs of a record besides its text."""
+
+    def __init__(self, row: tuple[Any, ...]) -> None:
+        self.number: int = row[0]
+        self.id: str = row[1]
+        self.status = lifecycle.effective_status(row[2], bool(row[3]))
+        self.successor: str | None = row[4]
+        self.quality: float = row[5]
+        self.created_at: str = row[6]
+
+
+class Index:
+    """One consistent view of the records, as seen from one worktree."""
+
+    def __init__(self, locations: Locations, *, immutable: bool = False, timeout: float = 2.0) -> None:
+        self._worktree = locations.worktree_key
+        self._db = connect_read_only(locations.database, immutable=immutable, timeout=timeout)
+        self._db.execute("BEGIN")
+
+    def close(self) -> None:
+        self._db.close()
+
+    def size(self) -> tuple[int, float]:
+        """The number of records, and their mean length in terms."""
+        count, mean = self._rows("SELECT count(term_count), avg(term_count) FROM decisions")[0]
+        return count, mean or 1.0
+
+    def frequencies(self, terms: Collection[str]) -> dict[str, int]:
+        """In how many records each term occurs; absent where in none."""
+        return dict(self._each("SELECT term, doc FROM decision_terms WHERE term", terms))
+
+    def best_by_terms(self, terms: list[str], limit: int) -> list[int]:
+        if not terms:
+            return []
+        rows = self._rows(
+            "SELECT rowid FROM decision_search WHERE decision_search MATCH ?"
+            f" ORDER BY bm25(decision_search, {TITLE_WEIGHT}, 1, 1) LIMIT ?",
+            " OR ".join(f'"{term}"' for term in terms),  # a term never holds a quote
+            limit,
+        )
+        return [row[0] for row in rows]
+
+    def indexed_text(self, numbers: Collection[int]) -> dict[int, tuple[str, str, str]]:
+        """The terms of each record's title, body and paths, separated by spaces."""
+        rows = self._each("SELECT rowid, title, body, paths FROM decision_search WHERE rowid", numbers)
+        return {row[0]: row[1:] for row in rows}
+
+    def word_table_name(self) -> str | None:
+        rows = self._rows("SELECT value FROM meta WHERE key = 'word_table'")
+        return str(rows[0][0]) if rows else None
+
+    def own_words(self, words: Collection[str]) -> dict[str, bytes]:
+        return dict(self._each("SELECT word, vector FROM words WHERE word", words))
+
+    def signs(self) -> list[tuple[int, bytes]]:
+        return self._rows("SELECT number, signs FROM vectors")
+
+    def vectors(self, numbers: Collection[int]) -> dict[int, bytes]:
+        return dict(self._each("SELECT number, vector FROM vectors WHERE number", numbers))
+
+    def anchored(self, paths: Collection[str], commits: Collection[str]) -> list[tuple[int, str]]:
+        """(record, kind of anchor) for each anchor that covers one of the paths or is one of the commits."""
+        select = "SELECT d.number, a.kind, a.target FROM anchors a JOIN decisions d ON d.id = a.decision_id WHERE"
+        exact = {*paths, *commits, *(folder for path in paths for folder in anchors.folders_above(path))}
+        rows = self._each(f"{select} a.path", exact)
+        if paths:
+            globs = self._rows(f"{select} a.kind = ?", anchors.GLOB)
+            rows += [row for row in globs if any(anchors.glob_matches(row[2], path) for path in paths)]
+        return [(number, kind) for number, kind, _ in rows]
+
+    def entries(self, numbers: Collection[int]) -> list[Entry]:
+        return self._entries(f"number {_IN}", json.dumps(list(numbers)))
+
+    def entry(self, record_id: str) -> Entry | None:
+        return next(iter(self._entries("id = ?", record_id)), None)
+
+    def content(self, record_id: str) -> dict[str, Any]:
+        """What an injected entry shows."""
+        names = ("title", "rationale", "scope", "author", "rejected_alternatives")
+        row = self._rows(f"SELECT {', '.join(names)} FROM decisions WHERE id = ?", record_id)[0]
+        targets = self._rows("SELECT kind, target FROM anchors WHERE decision_id = ? ORDER BY target", record_id)
+        files = [target for kind, target in targets if kind in anchors.PATH_KINDS]
+        return dict(zip(names, row, strict=True)) | {"rejected_alternatives": json.loads(row[4]), "files": files}
+
+    def prompt_of(self, event_name: str) -> str | None:
+        """The prompt of the turn that an inbox event began or last extended."""
+        rows = self._rows("SELECT user_message FROM turns WHERE prompt_event = ?", event_name)
+        return str(rows[0][0]) if rows else None
+
+    def _entries(self, condition: str, value: str) -> list[Entry]:
+        rows = self._rows(
+            "SELECT number, id, status, EXISTS (SELECT 1 FROM drift WHERE decision_id = id AND worktree = ?),"
+            f" superseded_by_id, quality, created_at FROM decisions WHERE {condition}",
+            self._worktree,
+            value,
+        )
+        return [Entry(row) for row in rows]
+
+    def _each(self, select: str, values: Collection[object]) -> list[Any]:
+        return self._rows(f"{select} {_IN}", json.dumps(list(values))) if values else []
+
+    def _rows(self, sql: str, *parameters: object) -> list[Any]:
+        return self._db.execute(sql, parameters).fetchall()

@@ -1,0 +1,203 @@
+"""What each hook event does to sessions, turns and agents."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from uuid import uuid4
+
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
+
+from evercontext.domain import moments, summaries
+from evercontext.services import checkpoints, selections
+from evercontext.services.project import Data, Project
+from evercontext.services.sessions import find_turn
+from evercontext.store import meta, search_index
+from evercontext.store.models import Agent, AgentSession, ToolCall, Turn
+
+_MAX_TEXT = 200_000
+_MAX_DETAIL = 1_000
+_EXCLUDED = "excluded"
+
+
+@dataclass(frozen=True)
+class _Event:
+    project: Project
+    db: Session
+    name: str
+    fields: Data
+    at: str
+    session: AgentSession
+
+    def turn(self) -> Turn | None:
+        return find_turn(self.db, self.session.id, self.fields.get("prompt_id"))
+
+    def text(self, field: str = "text", limit: int = _MAX_TEXT) -> str | None:
+        return self.project.privacy.clean_optional(self.fields.get(field), limit)
+
+    def is_excluded(self, field: str = "text") -> bool:
+        return self.project.privacy.excludes(self.fields.get(field) or "")
+
+
+def apply(project: Project, db: Session, name: str, fields: Data) -> None:
+    at = moments.from_epoch(fields["time"])
+    if fields["type"] == "retrieval":
+        selections.record(db, fields, at)
+    elif fields["type"] == "commit":
+        checkpoints.record_commit(project, db, fields, at)
+    else:
+        step = _STEPS[fields["type"]]
+        step(_Event(project, db, name, fields, at, _touch_session(db, fields, at)))
+
+
+def _touch_session(db: Session, fields: Data, at: str) -> AgentSession:
+    """Any event creates its session: hooks may have been installed, or have failed, halfway through one."""
+    session = db.scalar(select(AgentSession).where(AgentSession.id == fields["session"]))
+    if session is None:
+        session = AgentSession(id=fields["session"], session_type=fields["host"], started_at=at, total_turns=0)
+        db.add(session)
+    session.last_activity_at = at
+    session.worktree, session.branch = fields["worktree"], fields["branch"]
+    db.flush()
+    return session
+
+
+def _session_start(event: _Event) -> None:
+    event.session.ended_at = None
+    meta.request_job(event.db, meta.EMBED)  # mends a deleted cache or a run that failed; it ends at once otherwise
+
+
+def _session_end(event: _Event) -> None:
+    event.session.ended_at = event.at
+    _close(event.turn())
+    _summarise(event)
+
+
+def _prompt(event: _Event) -> None:
+    event.session.ended_at = None
+    turn, prompt_id = event.turn(), event.fields["prompt_id"]
+    excluded = event.is_excluded()
+    if turn is None or prompt_id is None or turn.prompt_id != prompt_id:
+        _close(turn)
+        turn = _new_turn(event, excluded)
+    if turn.turn_status != _EXCLUDED and not excluded:  # a message typed mid-turn extends the turn
+        turn.user_message = _joined(turn.user_message, event.text())
+        turn.prompt_event = event.name
+        search_index.put_text(event.db, turn)
+        _summarise(event)
+
+
+def _stop(event: _Event) -> None:
+    turn = event.turn() or _new_turn(event, event.is_excluded())
+    if turn.turn_status == _EXCLUDED:
+        return
+    turn.turn_status = "failed" if event.fields["failed"] else "completed"
+    turn.model_name = event.fields["model"] or turn.model_name
+    turn.git_commit_hash = event.fields["commit"] or turn.git_commit_hash
+    if not event.is_excluded():
+        turn.assistant_summary = _joined(turn.assistant_summary, event.text()) or None
+    search_index.put_text(event.db, turn)
+    _summarise(event)
+
+
+def _tool(event: _Event) -> None:
+    turn, fields = event.turn(), event.fields
+    if fields["tool_use_id"]:  # the end of a call takes the place of its start
+        same = ToolCall.session_id == event.session.id, ToolCall.tool_use_id == fields["tool_use_id"]
+        event.db.execute(delete(ToolCall).where(*same))
+    if (turn and turn.turn_status == _EXCLUDED) or event.is_excluded("detail") or event.is_excluded("error"):
+        return
+    if fields["agent_id"]:
+        _agent(event, turn)
+    event.db.add(
+        ToolCall(
+            session_id=event.session.id,
+            turn_id=turn.id if turn else None,
+            agent_id=fields["agent_id"],
+            tool_use_id=fields["tool_use_id"],
+            tool=fields["tool"],
+            status="started" if fields["type"] == "tool_start" else "failed" if fields["failed"] else "completed",
+            file=event.text("file"),
+            edited=fields["edited"] and not fields["failed"],
+            timestamp=event.at,
+            detail=event.text("detail", _MAX_DETAIL),
+            error=event.text("error", _MAX_DETAIL),
+        )
+    )
+
+
+def _subagent(event: _Event) -> None:
+    turn = event.turn()
+    if not event.fields["agent_id"] or (turn and turn.turn_status == _EXCLUDED):
+        return
+    agent = _agent(event, turn)
+    agent.ended_at = event.at if event.fields["type"] == "agent_stop" else None
+    if not event.is_excluded():
+        agent.reply = event.text() or agent.reply
+
+
+def _agent(event: _Event, turn: Turn | None) -> Agent:
+    key = {"session_id": event.session.id, "id": event.fields["agent_id"]}
+    agent = event.db.get(Agent, key)
+    if agent is None:
+        agent = Agent(**key, turn_id=turn and turn.id, agent_type=event.fields["agent_type"], started_at=event.at)
+        event.db.add(agent)
+    return agent
+
+
+def _new_turn(event: _Event, excluded: bool) -> Turn:
+    event.session.total_turns += not excluded
+    turn = Turn(
+        id=str(uuid4()),
+        session_id=event.session.id,
+        turn_number=None if excluded else event.session.total_turns,
+        prompt_id=event.fields["prompt_id"],
+        turn_status=_EXCLUDED if excluded else "in_progress",
+        timestamp=event.at,
+        git_commit_hash=event.fields["commit"],
+        git_branch=event.fields["branch"],
+    )
+    event.db.add(turn)
+    event.db.flush()
+    return turn
+
+
+def _close(turn: Turn | None) -> None:
+    """Esc fires no Stop, so a turn that is still open when the next begins was cut short."""
+    if turn and turn.turn_status == "in_progress":
+        turn.turn_status = "interrupted"
+
+
+def _joined(before: str | None, more: str | None) -> str:
+    if not before or not more or before == more:
+        return before or more or ""
+    return f"{before}\n\n{more}"
+
+
+def _summarise(event: _Event) -> None:
+    db, session = event.db, event.session
+    its_turns = Turn.session_id == session.id, Turn.turn_number.is_not(None)
+    prompts = db.scalars(select(Turn.user_message).where(*its_turns).order_by(Turn.number).limit(3)).all()
+    replies = select(Turn.assistant_summary).where(*its_turns, Turn.assistant_summary.is_not(None))
+    edits = select(ToolCall.file).where(ToolCall.session_id == session.id, ToolCall.edited).distinct()
+    session.session_title = summaries.title(list(prompts))
+    session.session_summary = summaries.summary(
+        session.session_title,
+        session.total_turns,
+        [path for path in db.scalars(edits) if path],
+        db.scalar(replies.order_by(Turn.number.desc()).limit(1)),
+    )
+    search_index.put_text(db, session)
+
+
+_STEPS: dict[str, Callable[[_Event], None]] = {
+    "session_start": _session_start,
+    "session_end": _session_end,
+    "prompt": _prompt,
+    "stop": _stop,
+    "tool_start": _tool,
+    "tool": _tool,
+    "agent_start": _subagent,
+    "agent_stop": _subagent,
+}

@@ -1,0 +1,101 @@
+"""Importing decisions from JSON Lines: all of a file, or none of it."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from evercontext import files
+from evercontext.domain import anchors
+from evercontext.domain.records import EDITABLE
+from evercontext.errors import InvalidInputError
+from evercontext.services import drafts
+from evercontext.services.anchoring import Baselines, target_of
+from evercontext.services.decisions import creation, embed_later
+from evercontext.services.project import Caller, Data, Progress, Project, no_progress
+from evercontext.store import log
+from evercontext.store.models import AnchorRow, Decision
+
+_SPACE = re.compile(r"[\s\ufeff\x1a]*")
+Identity = tuple[str, str | None, frozenset[str]]
+
+
+def import_decisions(project: Project, text: str, name: str, progress: Progress = no_progress) -> Data:
+    """A row with the title, rationale and files of a stored decision is skipped, so importing twice is harmless."""
+    rows = list(_rows(text, name))
+    baselines = Baselines(project)
+    ignored: set[str] = set()
+    changes: dict[Identity, log.Change] = {}
+    for at, (line, row) in enumerate(rows):
+        progress("Reading", at + 1, len(rows))
+        try:
+            fields, targets = _read_row(project, row, ignored)
+        except InvalidInputError as error:
+            raise InvalidInputError(f"{name}, line {line}: {error} Nothing was imported.") from error
+        change = creation(project, Caller("import"), fields, [baselines.anchor(target) for target in targets])
+        changes.setdefault((fields["title"], fields.get("rationale"), frozenset(targets)), change)
+    author = project.author
+    with project.db.write() as db:
+        stored = _stored(db)
+        new = [change for identity, change in changes.items() if identity not in stored]
+        for start in range(0, len(new), 500):
+            log.write(db, author, new[start : start + 500])
+            progress("Storing", min(start + 500, len(new)), len(new))
+    embed_later(project)
+    ids = [change[0] for change in new]
+    return {"imported": len(ids), "skipped": len(rows) - len(ids), "ignored_fields": sorted(ignored), "ids": ids}
+
+
+def read_text(path: str) -> str:
+    """A text file that the user names; `-` is standard input."""
+    try:
+        with open(0 if path == "-" else os.path.expanduser(path), "rb", closefd=path != "-") as file:
+            data = file.read()
+        return files.decode(data)
+    except OSError as error:
+        raise InvalidInputError(f"Cannot read {path}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InvalidInputError(f"{path}, line {line}: not UTF-8 or UTF-16. Save the file as UTF-8.") from error
+
+
+def _rows(text: str, name: str) -> Iterator[tuple[int, Any]]:
+    """With the line on which each starts. Objects that span lines, and one array of them, are read too."""
+    decoder = json.JSONDecoder(strict=False)
+    at, line = 0, 1
+    while (gap := _SPACE.match(text, at)) and gap.end() < len(text):
+        line += gap[0].count("\n")
+        try:
+            value, at = decoder.raw_decode(text, gap.end())
+        except (ValueError, RecursionError) as error:
+            cause = error.msg if isinstance(error, json.JSONDecodeError) else "nested too deeply"
+            raise InvalidInputError(f"{name}, line {line}: not valid JSON ({cause}). Nothing was imported.") from error
+        yield from ((line, row) for row in (value if isinstance(value, list) else [value]))
+        line += text.count("\n", gap.end(), at)
+
+
+def _read_row(project: Project, row: Any, ignored: set[str]) -> tuple[Data, list[str]]:
+    if not isinstance(row, dict):
+        raise InvalidInputError('A row must be an object, such as {"title": "…", "rationale": "…", "files": []}.')
+    row = {key.strip().lower(): value for key, value in row.items()}
+    if row.get("title") is None:
+        raise InvalidInputError('The row has no "title".')
+    ignored.update(row.keys() - {*EDITABLE, "files"})
+    fields = drafts.checked(project.privacy, **{key: row.get(key) for key in EDITABLE})
+    return fields, [target_of(project.locations, path) for path in drafts.strings("files", row.get("files"))]
+
+
+def _stored(db: Session) -> set[Identity]:
+    targets = defaultdict(list)
+    paths = select(AnchorRow.decision_id, AnchorRow.target).where(AnchorRow.kind.in_(anchors.PATH_KINDS))
+    for decision_id, target in db.execute(paths):
+        targets[decision_id].append(target)
+    rows = db.execute(select(Decision.id, Decision.title, Decision.rationale))
+    return {(row.title, row.rationale, frozenset(targets[row.id])) for row in rows}

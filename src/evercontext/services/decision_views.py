@@ -1,0 +1,150 @@
+"""Decisions as they are shown: one, a list, or a chain of supersessions."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, case, exists, select
+from sqlalchemy.orm import Session
+
+from evercontext.domain import anchors, lifecycle, moments
+from evercontext.errors import InvalidInputError
+from evercontext.services.anchoring import target_of
+from evercontext.services.project import Data, Project
+from evercontext.store import log
+from evercontext.store.lookup import find
+from evercontext.store.models import AnchorRow, Decision, Drift, OutcomeRow
+
+_FIELDS = (
+    *("id", "kind", "title", "rationale", "scope", "tags", "superseded_by_id", "rejected_alternatives"),
+    *("supporting_evidence", "auto_promotion_reset_at", "created_at", "updated_at", "author", "branch", "session_id"),
+)
+_OUTCOME_FIELDS = (
+    *("id", "decision_id", "retrieval_selection_id", "session_id", "turn_id"),
+    *("outcome_type", "note", "created_at", "author"),
+)
+
+
+@dataclass(frozen=True)
+class Period:
+    """When a decision was made. Each end is a date, a time or a git ref."""
+
+    since: str | None = None
+    until: str | None = None
+
+    def bounds(self, project: Project) -> tuple[str, str]:
+        start = _moment(project, self.since, end_of_day=False) if self.since else ""
+        return start, _moment(project, self.until, end_of_day=True) if self.until else "9999"
+
+
+def get_decision(project: Project, decision_id: str) -> Data:
+    """In any state. A superseded one points to the end of its chain."""
+    with project.db.read() as db:
+        decision = describe(project, db, [find(db, Decision, decision_id).id])[0]
+        its_own = select(OutcomeRow).where(OutcomeRow.decision_id == decision["id"])
+        outcomes = db.scalars(its_own.order_by(OutcomeRow.created_at.desc())).all()
+        counts = Counter(outcome.outcome_type for outcome in outcomes)
+        chain = _chain(project, db, decision["id"])
+        return decision | {
+            "successor": chain[-1] if len(chain) > 1 else None,
+            "assessments": [],
+            "quality_summary": {
+                "counts": {kind: counts[kind] for kind in lifecycle.OUTCOME_WEIGHTS},
+                "total_outcomes": len(outcomes),
+                "quality_score": lifecycle.quality(counts.elements()),
+            },
+            "recent_outcomes": [describe_outcome(outcome) for outcome in outcomes[:10]],
+        }
+
+
+def list_decisions(
+    project: Project,
+    *,
+    status: str | None = None,
+    file: str | None = None,
+    base: str | None = None,
+    tag: str | None = None,
+    period: Period | None = None,
+    limit: int = 20,
+    include_contradicted: bool = False,
+) -> list[Data]:
+    """Newest first. Contradicted ones are left out unless they are asked for, by the flag or by `status`."""
+    wanted = select(Decision.id, Decision.tags).where(
+        Decision.created_at.between(*(period or Period()).bounds(project))
+    )
+    if status:
+        wanted = wanted.where(_status_here(project) == checked_choice("status", status, lifecycle.STATUSES))
+    elif not include_contradicted:
+        wanted = wanted.where(Decision.status != lifecycle.CONTRADICTED)
+    with project.db.read() as db:
+        governing = _governing(db, target_of(project.locations, file, base)) if file else None
+        ids = [
+            row.id
+            for row in db.execute(wanted.order_by(Decision.created_at.desc(), Decision.number.desc()))
+            if (governing is None or row.id in governing) and (tag is None or tag in row.tags)
+        ]
+        return describe(project, db, ids[:limit])
+
+
+def decision_chain(project: Project, decision_id: str) -> list[Data]:
+    """From the decision to its last successor. If the last still has one, the walk reached its limit."""
+    with project.db.read() as db:
+        return _chain(project, db, find(db, Decision, decision_id).id)
+
+
+def describe(project: Project, db: Session, ids: Sequence[str]) -> list[Data]:
+    """In the order of `ids`."""
+    found: dict[str, Data] = {}
+    links: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for chunk in log.chunks(ids):
+        for row, status in db.execute(select(Decision, _status_here(project)).where(Decision.id.in_(chunk))):
+            found[row.id] = {name: getattr(row, name) for name in _FIELDS} | {"staleness_status": status}
+        for anchor in db.scalars(select(AnchorRow).where(AnchorRow.decision_id.in_(chunk)).order_by(AnchorRow.target)):
+            group = "files" if anchor.kind in anchors.PATH_KINDS else anchor.kind + "s"
+            links[anchor.decision_id, group].append(anchor.target)
+    groups = ("files", "commits", "checkpoints")
+    return [found[each] | {group: links[each, group] for group in groups} for each in ids if each in found]
+
+
+def describe_outcome(outcome: OutcomeRow) -> Data:
+    return {name: getattr(outcome, name) for name in _OUTCOME_FIELDS}
+
+
+def successor_of(db: Session, decision_id: str) -> str | None:
+    return db.scalar(select(Decision.superseded_by_id).where(Decision.id == decision_id))
+
+
+def checked_choice(name: str, value: str, choices: Sequence[str]) -> str:
+    if value.lower() not in choices:
+        raise InvalidInputError(f"{value!r} is not a valid {name}. Use one of: {', '.join(choices)}.")
+    return value.lower()
+
+
+def _chain(project: Project, db: Session, start: str) -> list[Data]:
+    steps = describe(project, db, lifecycle.walk(start, lambda each: successor_of(db, each)))
+    return [{name: step[name] for name in ("id", "title", "staleness_status", "superseded_by_id")} for step in steps]
+
+
+def _status_here(project: Project) -> ColumnElement[str]:
+    """lifecycle.effective_status, in SQL."""
+    drifted = exists().where(Drift.decision_id == Decision.id, Drift.worktree == project.locations.worktree_key)
+    return case(((Decision.status == lifecycle.FRESH) & drifted, lifecycle.STALE), else_=Decision.status)
+
+
+def _governing(db: Session, asked: str) -> set[str]:
+    """Decisions with an anchor that covers the path, or that lies in the folder or glob."""
+    rows = db.execute(select(AnchorRow.decision_id, AnchorRow.target).where(AnchorRow.kind.in_(anchors.PATH_KINDS)))
+    return {
+        decision_id
+        for decision_id, target in rows
+        if anchors.covers(target, anchors.path_of(asked)) or anchors.covers(asked, anchors.path_of(target))
+    }
+
+
+def _moment(project: Project, text: str, *, end_of_day: bool) -> str:
+    moment = moments.parse(text, end_of_day=end_of_day) or moments.parse(project.repository.commit_time(text) or "")
+    if moment is None:
+        raise InvalidInputError(f"{text!r} is neither a date nor a git ref. Write a date as 2026-01-31.")
+    return moment

@@ -1,0 +1,134 @@
+"""Creating decisions, and changing their text and links."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+from uuid import uuid4
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from evercontext.domain import anchors
+from evercontext.domain.records import DECISION, Anchor
+from evercontext.errors import InvalidInputError, NotFoundError
+from evercontext.services import drafts
+from evercontext.services.anchoring import Baselines, commit_of, target_of
+from evercontext.services.decision_views import get_decision
+from evercontext.services.project import Caller, Data, Project
+from evercontext.store import log, meta
+from evercontext.store.lookup import find
+from evercontext.store.models import Checkpoint, Decision, Drift
+from evercontext.wake import wake_worker
+
+
+@dataclass(frozen=True)
+class Links:
+    """As the user names them. Relative `files` are looked for from `base`, and by default from the root."""
+
+    files: Sequence[str] = ()
+    commits: Sequence[str] = ()
+    checkpoints: Sequence[str] = ()
+    base: str | None = None
+
+
+def create_decision(project: Project, caller: Caller, title: str, links: Links | None = None, **fields: Any) -> Data:
+    """`fields`: rationale, scope, tags, rejected_alternatives, supporting_evidence."""
+    checked = drafts.checked(project.privacy, title=title, **fields)
+    change = creation(project, caller, checked, _anchors(project, links or Links()))
+    author = project.author
+    with project.db.write() as db:
+        log.write(db, author, [change])
+    embed_later(project)
+    return get_decision(project, change[0])
+
+
+def creation(project: Project, caller: Caller, fields: Data, linked: list[Anchor]) -> log.Change:
+    origin = {"kind": DECISION, "source": caller.source, "branch": project.branch}
+    local = {"session_id": caller.session_id}  # means nothing in another clone
+    return str(uuid4()), "create", origin | fields | {"anchors": [vars(each) for each in linked], "local": local}
+
+
+def update_decision(project: Project, decision_id: str, **fields: Any) -> Data:
+    """A field that is None stays as it is."""
+    checked = drafts.checked(project.privacy, **fields)
+    if not checked:
+        raise InvalidInputError("Nothing to update. Give at least one field, such as --title or --rationale.")
+    with project.db.write() as db:
+        decision = find(db, Decision, decision_id)
+        decision_id = decision.id
+        if changed := {name: value for name, value in checked.items() if getattr(decision, name) != value}:
+            log.write(db, project.author, [(decision_id, "update", changed)])
+    embed_later(project)
+    return get_decision(project, decision_id)
+
+
+def link_decision(project: Project, decision_id: str, links: Links) -> Data:
+    wanted = _anchors(project, _required(links))
+    with project.db.write() as db:
+        decision_id = find(db, Decision, decision_id).id
+        present = log.load(db, [decision_id])[decision_id].anchors
+        if new := [vars(each) for each in wanted if (each.kind, each.target) not in present]:
+            log.write(db, project.author, [(decision_id, "link", {"anchors": new})])
+    return get_decision(project, decision_id)
+
+
+def unlink_decision(project: Project, decision_id: str, links: Links) -> Data:
+    _required(links)
+    with project.db.write() as db:
+        decision_id = find(db, Decision, decision_id).id
+        present = list(log.load(db, [decision_id])[decision_id].anchors)
+        gone = [_linked_path(project, present, name, links.base) for name in links.files]
+        gone += [
+            _linked_id(present, anchors.COMMIT, project.repository.resolve(each) or each) for each in links.commits
+        ]
+        gone += [_linked_id(present, anchors.CHECKPOINT, each) for each in links.checkpoints]
+        payload = {"anchors": [{"kind": kind, "target": target} for kind, target in gone]}
+        log.write(db, project.author, [(decision_id, "unlink", payload)])
+        _forget_drift(db, decision_id, {target for _, target in gone})
+    return get_decision(project, decision_id)
+
+
+def embed_later(project: Project) -> None:
+    with project.db.read() as db:
+        has_model = meta.get(db, "model") is not None
+    if has_model and project.config.flag("decisions.auto_embed"):
+        wake_worker(project.locations)
+
+
+def _anchors(project: Project, links: Links) -> list[Anchor]:
+    baselines = Baselines(project)
+    found = [baselines.anchor(target_of(project.locations, name, links.base)) for name in links.files]
+    found += [Anchor(anchors.COMMIT, commit_of(project, revision)) for revision in links.commits]
+    with project.db.read() as db:
+        return found + [Anchor(anchors.CHECKPOINT, find(db, Checkpoint, each).id) for each in links.checkpoints]
+
+
+def _required(links: Links) -> Links:
+    if not (links.files or links.commits or links.checkpoints):
+        raise InvalidInputError("No link is named. Give a file, a commit or a checkpoint.")
+    return links
+
+
+def _linked_path(project: Project, present: list[tuple[str, str]], name: str, base: str | None) -> tuple[str, str]:
+    """The file may be long gone, so the spelling that `show` prints is accepted from any folder."""
+    for spelling in (target_of(project.locations, name, base), name):
+        for kind, target in present:
+            if kind in anchors.PATH_KINDS and target.rstrip("/") == spelling.rstrip("/"):
+                return kind, target
+    raise NotFoundError(f"The decision is not linked to {name}. `ec decision show` lists its links.")
+
+
+def _linked_id(present: list[tuple[str, str]], kind: str, prefix: str) -> tuple[str, str]:
+    found = [link for link in present if link[0] == kind and link[1].startswith(prefix)]
+    if len(found) != 1 or not prefix:
+        raise NotFoundError(f"The decision has no single link to {kind} {prefix}. `ec decision show` lists its links.")
+    return found[0]
+
+
+def _forget_drift(db: Session, decision_id: str, targets: set[str]) -> None:
+    for drift in db.scalars(select(Drift).where(Drift.decision_id == decision_id)).all():
+        drift.changed_files = [target for target in drift.changed_files if target not in targets]
+        if not drift.changed_files:
+            db.delete(drift)

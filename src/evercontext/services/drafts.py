@@ -1,0 +1,75 @@
+"""The fields of a decision as people and agents give them, checked and redacted."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+from evercontext.domain.text import one_line
+from evercontext.errors import InvalidInputError
+from evercontext.services.privacy import Privacy
+from evercontext.services.project import Data
+
+MAX_TITLE = 500
+MAX_FIELD = 200_000
+REASON_SEPARATOR = " :: "
+
+
+def checked(privacy: Privacy, **given: Any) -> Data:
+    """Only the fields that are not None. An empty string or list clears its field."""
+    fields = {}
+    for name, value in given.items():
+        if value is not None:
+            if len(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)) > MAX_FIELD:
+                raise InvalidInputError(f"{name} is longer than {MAX_FIELD:,} characters. Shorten it, and link a file.")
+            fields[name] = privacy.clean_json(_READERS[name](name, value))
+    return fields
+
+
+def strings(name: str, value: object) -> list[str]:
+    return list(dict.fromkeys(text for item in _items(value) if (text := _text(name, item))))
+
+
+def _text(name: str, value: object) -> str | None:
+    if not isinstance(value, str):
+        raise InvalidInputError(f"{name} must be text, not {json.dumps(value)[:40]}.")
+    return value.strip() or None
+
+
+def _title(name: str, value: object) -> str:
+    title = " ".join((_text(name, value) or "").split())
+    if not one_line(title).strip("\ufffd "):
+        raise InvalidInputError("The title is empty. Say in one line what was decided.")
+    if len(title) > MAX_TITLE:
+        raise InvalidInputError(f"The title is longer than {MAX_TITLE} characters. Move the rest to the rationale.")
+    return title
+
+
+def _alternatives(name: str, value: object) -> list[Data]:
+    found = []
+    for item in _items(value):
+        if isinstance(item, dict):
+            if "alternative" not in item or item.keys() - {"alternative", "reason"}:
+                raise InvalidInputError(f'Each of {name} is text, or an object of "alternative" and "reason".')
+            alternative, reason = item["alternative"], item.get("reason") or ""
+        else:
+            alternative, _, reason = (_text(name, item) or "").partition(REASON_SEPARATOR)
+        if alternative := _text(name, alternative):
+            found.append({"alternative": alternative, "reason": _text(name, reason)})
+    return found
+
+
+def _items(value: object) -> list[Any]:
+    """One item stands for a list of one."""
+    return value if isinstance(value, list) else [value] if value not in (None, "") else []
+
+
+_READERS: dict[str, Callable[[str, Any], Any]] = {
+    "title": _title,
+    "rationale": _text,
+    "scope": _text,
+    "tags": strings,
+    "rejected_alternatives": _alternatives,
+    "supporting_evidence": lambda _, value: _items(value),
+}

@@ -1,0 +1,43 @@
+"""Running an installed hook the way the agent does, for `ec doctor` and `ec demo`."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from evercontext.agents import claude, claude_settings
+from evercontext.errors import EcError
+from evercontext.locations import Locations
+from evercontext.services import setup
+
+
+@dataclass(frozen=True)
+class Fired:
+    context: str
+    milliseconds: int
+    stderr: str
+
+
+def fire(locations: Locations, event: str, env: Mapping[str, str] | None = None, **fields: object) -> Fired:
+    command = claude_settings.installed_hooks(setup.hooks_file(locations).data).get(event)
+    if command is None:
+        raise EcError(f"no {event} hook is installed. Run `ec enable`.")
+    started = time.monotonic()
+    try:
+        done = subprocess.run(
+            ["sh", "-c", command],
+            input=json.dumps({"hook_event_name": event, "cwd": locations.worktree, **fields}).encode(),
+            cwd=locations.worktree,
+            env={**(env or os.environ), claude.PROJECT_VARIABLE: locations.worktree},
+            capture_output=True,
+            timeout=30,
+            check=False,
+        )
+        context = json.loads(done.stdout)["hookSpecificOutput"]["additionalContext"] if done.stdout else ""
+    except (subprocess.TimeoutExpired, ValueError, KeyError, TypeError) as error:
+        raise EcError(f"the {event} hook gave no valid answer. Run `ec enable` again.") from error
+    return Fired(context, round((time.monotonic() - started) * 1000), done.stderr.decode("utf-8", "replace").strip())

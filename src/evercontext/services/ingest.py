@@ -1,0 +1,106 @@
+"""Moving events from the inbox into the store, each exactly once."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from filelock import FileLock, Timeout
+from sqlalchemy.orm import Session
+
+from evercontext import files, inbox, journal
+from evercontext.domain import moments
+from evercontext.errors import StoreError
+from evercontext.locations import Locations
+from evercontext.services import capture
+from evercontext.services.project import Project, locate
+from evercontext.store.models import AppliedEvent
+from evercontext.wake import wake_worker
+
+_COMMAND_WAIT_SECONDS = 5.0
+_BATCH_SECONDS = 0.25  # how long one transaction may keep other writers waiting
+_MAX_SET_ASIDE = 200
+
+
+@contextmanager
+def open_project(start: str = ".") -> Iterator[Project]:
+    """For commands and tools: the project, with what just happened already in it if that can be done in time."""
+    with Project(locate(start)) as project:
+        if can_drain(project):
+            with suppress(StoreError):  # a read can still answer, and a write will say what is wrong
+                drain(project, wait=_COMMAND_WAIT_SECONDS, budget=2 * _COMMAND_WAIT_SECONDS, store_wait=1.0)
+            if can_drain(project):  # a worker that found us holding the lock has left these to us
+                wake_worker(project.locations)
+        yield project
+
+
+def can_drain(project: Project) -> bool:
+    """Events wait while the privacy settings cannot be read: they would be stored without the user's patterns."""
+    return project.db.writable and not project.config.failed_closed and bool(inbox.pending(project.locations))
+
+
+def inbox_lock(locations: Locations, wait: float) -> FileLock:
+    return FileLock(locations.in_state("inbox.lock"), timeout=wait, mode=0o600)
+
+
+def drain(project: Project, *, wait: float, budget: float = math.inf, store_wait: float = 30.0) -> bool:
+    """Apply pending events in order. False if another process is doing that and did not finish within `wait`."""
+    deadline = time.monotonic() + budget
+    try:
+        with inbox_lock(project.locations, wait):
+            while time.monotonic() < deadline and (names := inbox.pending(project.locations)):
+                for name in _apply_batch(project, names, store_wait):
+                    inbox.remove(project.locations, name)
+    except Timeout:
+        return False
+    return True
+
+
+def _apply_batch(project: Project, names: list[str], store_wait: float) -> list[str]:
+    """The names whose transaction has committed. A kill before their files are gone is met by `applied_events`."""
+    done = []
+    with project.db.write(store_wait) as session:
+        until = time.monotonic() + _BATCH_SECONDS
+        for name in names:
+            if session.get(AppliedEvent, name) is None:
+                _apply(project, session, name)
+            done.append(name)
+            if time.monotonic() > until:
+                break
+    return done
+
+
+def _apply(project: Project, session: Session, name: str) -> None:
+    data = b""
+    try:
+        with session.begin_nested():
+            data = inbox.read(project.locations, name) or b""
+            event = json.loads(data)
+            if event["format"] > inbox.FORMAT:
+                raise ValueError("written by a newer EverContext")
+            if not (event.get("session") or "").startswith(inbox.PROBE_SESSION):
+                capture.apply(project, session, name, event)
+            session.add(AppliedEvent(name=name, applied_at=moments.now()))
+    except Exception as error:
+        if project.db.advice(error):  # busy or full: the event is fine, and is tried again later
+            raise
+        _set_aside(project, name, data, error)
+
+
+def _set_aside(project: Project, name: str, data: bytes, error: Exception) -> None:
+    folder = files.ensure_folder(project.locations.set_aside)
+    text = data.decode("utf-8", "replace")
+    try:
+        kept = json.dumps(project.privacy.clean_json(json.loads(text)), ensure_ascii=False)
+    except (ValueError, RecursionError):
+        kept = project.privacy.clean(text)
+    files.write_atomically(os.path.join(folder, name), b"" if project.privacy.excludes(kept) else kept.encode())
+    for oldest in files.names_in(folder)[:-_MAX_SET_ASIDE]:
+        files.remove(os.path.join(folder, oldest))
+    journal.note(
+        project.locations, "inbox", project.privacy.clean(f"set aside {name}: {type(error).__name__}: {error}")
+    )

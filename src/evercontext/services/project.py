@@ -1,0 +1,69 @@
+"""What every service works on: one worktree with its configuration, its store and its git."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+from evercontext import config, journal
+from evercontext.domain.text import storable
+from evercontext.errors import EcError
+from evercontext.git.repository import Repository
+from evercontext.locations import Locations, discover
+from evercontext.services.privacy import Privacy
+from evercontext.store.database import Database
+
+Data = dict[str, Any]
+Progress = Callable[[str, int, int], None]  # what is being done, how much of it is, and how much there is
+
+
+def no_progress(label: str, done: int, total: int) -> None:
+    """For callers with nobody to tell."""
+
+
+@dataclass(frozen=True)
+class Caller:
+    """Who is asking: through which front end and, where it is known, from which turn."""
+
+    source: str = "cli"
+    session_id: str | None = None
+    turn_id: str | None = None
+
+
+class Project:
+    def __init__(self, locations: Locations) -> None:
+        if not os.path.isdir(locations.state):
+            raise EcError("EverContext is not set up in this repository. Run `ec enable`.")
+        self.locations = locations
+        self.config = config.load(locations)
+        self.repository = Repository(locations.worktree)
+        self.db = Database(locations.database)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.db.close()
+
+    @cached_property
+    def privacy(self) -> Privacy:
+        return Privacy(self.config, lambda message: journal.note(self.locations, "privacy", message))
+
+    @cached_property
+    def author(self) -> str:
+        return self.repository.user_name()
+
+    @cached_property
+    def branch(self) -> str | None:
+        branch = self.locations.head()[1]
+        return branch and storable(branch)
+
+
+def locate(start: str = ".") -> Locations:
+    locations = discover(start)
+    if locations is None:
+        raise EcError("Not in a git repository. Change to one, or run `git init`.")
+    return locations

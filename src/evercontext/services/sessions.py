@@ -1,0 +1,132 @@
+"""Reading sessions and turns, and telling which of them a call comes from."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from sqlalchemy import Select, select
+from sqlalchemy.orm import Session
+
+from evercontext.agents import claude
+from evercontext.domain import moments
+from evercontext.errors import InvalidInputError
+from evercontext.services.project import Caller, Data, Project
+from evercontext.store.lookup import find
+from evercontext.store.models import Agent, AgentSession, ToolCall, Turn
+
+_IDLE_HOURS = 4  # a killed session never ends, so one that is silent this long no longer counts as active
+
+
+def list_sessions(project: Project, limit: int = 20) -> list[Data]:
+    with project.db.read() as db:
+        newest = select(AgentSession).order_by(AgentSession.last_activity_at.desc()).limit(limit)
+        return [describe_session(session) for session in db.scalars(newest)]
+
+
+def show_session(project: Project, session_id: str) -> Data:
+    with project.db.read() as db:
+        session = find(db, AgentSession, session_id)
+        agents = db.scalars(select(Agent).where(Agent.session_id == session.id).order_by(Agent.started_at))
+        names = ("id", "agent_type", "turn_id", "started_at", "ended_at", "reply")
+        return describe_session(session) | {
+            "agents": [{name: getattr(agent, name) for name in names} for agent in agents],
+            "turns": recent_turns(db, session.id, None),
+        }
+
+
+def current_session(project: Project, caller: Caller) -> Data | None:
+    """The caller's own session, or else the one most recently active in this worktree."""
+    with project.db.read() as db:
+        if caller.session_id:
+            return describe_session(find(db, AgentSession, caller.session_id))
+        session = db.scalar(active_sessions(project.locations.worktree_key).limit(1))
+        return describe_session(session) if session else None
+
+
+def shell_caller(project: Project) -> Caller:
+    """A command that an agent runs inherits the id of its session."""
+    with project.db.read() as db:
+        return _caller(db, "cli", known_session(db, os.environ.get(claude.SESSION_VARIABLE)))
+
+
+def mcp_caller(
+    project: Project, meta: Mapping[str, object], session_id: str | None = None, turn_id: str | None = None
+) -> Caller:
+    """Never by the server's environment: the server outlives /clear, and the session id there goes stale."""
+    with project.db.read() as db:
+        if turn_id:
+            turn = find(db, Turn, turn_id)
+            if session_id and not turn.session_id.startswith(session_id):
+                raise InvalidInputError(f"Turn {turn_id} is not in session {session_id}. Give just one of the two.")
+            return Caller("mcp", turn.session_id, turn.id)
+        if session_id:
+            return _caller(db, "mcp", find(db, AgentSession, session_id).id)
+        call_id = claude.tool_use_id(meta)
+        if call_id and (call := db.scalar(select(ToolCall).where(ToolCall.tool_use_id == call_id).limit(1))):
+            return Caller("mcp", call.session_id, call.turn_id)
+        named = meta.get("sessionId")  # Codex names the session outright
+        if isinstance(named, str) or call_id:  # the host knows better than any guess of ours
+            return _caller(db, "mcp", known_session(db, named if isinstance(named, str) else None))
+        active = db.scalars(active_sessions(project.locations.worktree_key).limit(2)).all()
+        return _caller(db, "mcp", active[0].id if len(active) == 1 else None)
+
+
+def known_session(db: Session, session_id: str | None) -> str | None:
+    return db.scalar(select(AgentSession.id).where(AgentSession.id == session_id)) if session_id else None
+
+
+def active_sessions(worktree: str) -> Select[AgentSession]:
+    lately = AgentSession.last_activity_at > moments.ago(hours=_IDLE_HOURS)
+    here = select(AgentSession).where(AgentSession.ended_at.is_(None), lately, AgentSession.worktree == worktree)
+    return here.order_by(AgentSession.last_activity_at.desc())
+
+
+def find_turn(db: Session, session_id: str, prompt_id: str | None) -> Turn | None:
+    """The turn of that prompt, or else the latest: what follows a task notification has a prompt id but no turn."""
+    latest = select(Turn).where(Turn.session_id == session_id).order_by(Turn.number.desc()).limit(1)
+    return (db.scalar(latest.where(Turn.prompt_id == prompt_id)) if prompt_id else None) or db.scalar(latest)
+
+
+def recent_turns(db: Session, session_id: str, limit: int | None) -> list[Data]:
+    """Oldest first."""
+    kept = select(Turn).where(Turn.session_id == session_id, Turn.turn_number.is_not(None))
+    return describe_turns(db, db.scalars(kept.order_by(Turn.number.desc()).limit(limit)).all()[::-1])
+
+
+def describe_session(session: AgentSession) -> Data:
+    names = ("session_type", "session_title", "session_summary", "branch", "total_turns")
+    times = ("started_at", "last_activity_at", "ended_at")
+    active = session.ended_at is None and session.last_activity_at > moments.ago(hours=_IDLE_HOURS)
+    status = "active" if active else "ended" if session.ended_at else "idle"
+    fields = {name: getattr(session, name) for name in (*names, *times)}
+    return {"id": session.id, "session_id": session.id, "status": status} | fields
+
+
+def describe_turns(db: Session, turns: Sequence[Turn]) -> list[Data]:
+    calls: dict[str | None, list[ToolCall]] = defaultdict(list)
+    theirs = select(ToolCall).where(ToolCall.turn_id.in_([turn.id for turn in turns]))
+    for call in db.scalars(theirs.order_by(ToolCall.number)):
+        calls[call.turn_id].append(call)
+    return [_describe_turn(turn, calls[turn.id]) for turn in turns]
+
+
+def _describe_turn(turn: Turn, calls: list[ToolCall]) -> Data:
+    names = ("session_id", "turn_number", "turn_status", "timestamp", "user_message", "assistant_summary")
+    stamps = ("model_name", "git_commit_hash", "git_branch")
+    of_a_call = ("tool", "status", "file", "detail", "error", "agent_id")
+    return {
+        "id": turn.id,
+        "turn_id": turn.id,
+        **{name: getattr(turn, name) for name in (*names, *stamps)},
+        "tools_used": list(dict.fromkeys(call.tool for call in calls)),
+        "files_touched": list(dict.fromkeys(call.file for call in calls if call.file and call.status == "completed")),
+        "files_edited": list(dict.fromkeys(call.file for call in calls if call.file and call.edited)),
+        "tool_calls": [{name: getattr(call, name) for name in of_a_call} for call in calls],
+    }
+
+
+def _caller(db: Session, source: str, session_id: str | None) -> Caller:
+    turn = find_turn(db, session_id, None) if session_id else None
+    return Caller(source, session_id, turn.id if turn and turn.turn_number else None)

@@ -1,0 +1,51 @@
+"""How things stand, at a glance."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Any
+
+from sqlalchemy import Select, func, select
+
+from evercontext import inbox
+from evercontext.agents import claude_settings
+from evercontext.errors import InvalidInputError
+from evercontext.services import indexing, sessions, setup
+from evercontext.services.project import Data, Project
+from evercontext.store.models import AgentSession, Checkpoint, Decision, RetrievalEvent, Turn
+
+HOOK_SOURCES = ("prompt", "late")
+
+
+def status(project: Project) -> Data:
+    by_hooks = select(RetrievalEvent.id).where(RetrievalEvent.source.in_(HOOK_SOURCES))
+    counted: dict[str, Select[Any]] = {
+        "sessions": select(AgentSession.number),
+        "turns": select(Turn.number).where(Turn.turn_number.is_not(None)),
+        "checkpoints": select(Checkpoint.id),
+        "decisions": select(Decision.number),
+        "injections": by_hooks.where(~RetrievalEvent.missed),
+        "missed_deadlines": select(RetrievalEvent.id).where(RetrievalEvent.missed),
+    }
+    with project.db.read() as db:
+        counts = {name: db.scalar(select(func.count()).select_from(rows.subquery())) for name, rows in counted.items()}
+    session = sessions.current_session(project, sessions.shell_caller(project))
+    return {
+        "repository": project.locations.worktree,
+        "store": project.locations.database,
+        "enabled": _is_enabled(project),
+        "capturing": project.config.flag("capture.auto_capture"),
+        **counts,
+        "pending_events": len(inbox.pending(project.locations)),
+        "active_session": session and session["id"],
+        **indexing.ranking_state(project),
+        "config_problems": project.config.problems,
+    }
+
+
+def _is_enabled(project: Project) -> bool:
+    with suppress(InvalidInputError):  # the agent cannot read such a file either
+        return project.locations.is_active() and bool(
+            claude_settings.installed_hooks(setup.hooks_file(project.locations).data)
+        )
+    return False

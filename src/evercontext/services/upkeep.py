@@ -1,0 +1,85 @@
+"""One run of the worker: empty the inbox, do the slow jobs, look again, and leave."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from filelock import Timeout
+from sqlalchemy import delete
+
+from evercontext import files, inbox, journal
+from evercontext.domain import moments
+from evercontext.errors import StoreError
+from evercontext.services import indexing, ingest
+from evercontext.services.project import Progress, Project
+from evercontext.store import meta
+from evercontext.store.models import AppliedEvent
+
+_JOBS: dict[str, Callable[[Project, Progress], None]] = {meta.EMBED: indexing.embed_pending}
+_KEEP_DAYS = 30  # as long as Claude Code keeps a session that can be resumed
+_DAY = 86_400
+
+
+class _StandBackError(Exception):
+    """`ec index` has taken the job over, or the repository is gone."""
+
+
+def work(project: Project) -> None:
+    """Whoever finds a lock taken leaves its work to the holder, so the holder looks again after letting go."""
+    while ingest.can_drain(project):
+        if not ingest.drain(project, wait=0):
+            return
+    _sweep(project)
+    with suppress(Timeout, _StandBackError):
+        while _pending_jobs(project):
+            with indexing.jobs_lock(project.locations, 0):
+                _run_jobs(project)
+
+
+def _pending_jobs(project: Project) -> list[tuple[str, str]]:
+    """A newer version's jobs are left for it."""
+    with project.db.read() as db:
+        return [(kind, token) for kind, token in meta.jobs(db) if kind in _JOBS]
+
+
+def _run_jobs(project: Project) -> None:
+    def between_batches(label: str, done: int, total: int) -> None:
+        if not os.path.exists(project.locations.database) or indexing.foreground_is_waiting(project.locations):
+            raise _StandBackError
+
+    if hasattr(os, "nice"):
+        os.nice(10)
+    for kind, token in _pending_jobs(project):
+        try:
+            _JOBS[kind](project, between_batches)
+        except (_StandBackError, StoreError):
+            raise
+        except Exception as error:  # noqa: BLE001 (the next session start asks for the job again)
+            journal.note(project.locations, f"job {kind}", error)
+        with project.db.write() as db:
+            meta.finish_job(db, token)
+
+
+def _sweep(project: Project) -> None:
+    """Once a day: trails of long-dead sessions, what killed hooks left half-written, and old event ids."""
+    locations = project.locations
+    with project.db.read() as db:
+        if (meta.get(db, "swept_at") or "") > moments.ago(days=1):
+            return
+    _remove_older(locations.trails, "", _KEEP_DAYS * _DAY)
+    _remove_older(locations.inbox, files.TEMPORARY, 3_600)
+    with project.db.write() as db:
+        meta.put(db, "swept_at", moments.now())
+        if not inbox.pending(locations):  # an id is needed for as long as its file might still be there
+            db.execute(delete(AppliedEvent).where(AppliedEvent.applied_at < moments.ago(days=_KEEP_DAYS)))
+
+
+def _remove_older(folder: str, prefix: str, seconds: float) -> None:
+    for name in files.names_in(folder):
+        path = os.path.join(folder, name)
+        with suppress(FileNotFoundError):
+            if name.startswith(prefix) and time.time() - os.path.getmtime(path) > seconds:
+                files.remove(path)

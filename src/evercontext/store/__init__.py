@@ -1,0 +1,1 @@
+"""The SQLite store, through SQLAlchemy and Alembic."""

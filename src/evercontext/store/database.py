@@ -1,0 +1,124 @@
+"""Opening the store, its transactions, and its failures in plain words."""
+
+from __future__ import annotations
+
+import json
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+from urllib.parse import quote
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, text
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.orm import Session
+
+from evercontext.errors import StoreError
+from evercontext.locations import bundled
+
+REVISION = "0001"
+UNWRITABLE = (
+    "The store is read-only here. In a sandboxed shell, use the MCP tools, "
+    "such as ec_decision_create and ec_decision_outcome."
+)
+_BUSY_SECONDS = 10.0
+
+
+class Database:
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.writable = os.access(os.path.dirname(path), os.W_OK) and (
+            not os.path.exists(path) or os.access(path, os.W_OK)
+        )
+        # Without a log beside it, SQLite would have to create one even to read.
+        self.immutable = not self.writable and not os.path.exists(path + "-wal")
+        if self.writable and not os.path.exists(path):  # SQLite gives its other files the permissions of this one
+            os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
+        self._engine = self._create_engine()
+        try:
+            self._migrate()
+        except StoreError:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    @contextmanager
+    def read(self) -> Iterator[Session]:
+        with self.explained(), Session(self._engine) as session:
+            yield session
+
+    @contextmanager
+    def write(self, wait: float = _BUSY_SECONDS) -> Iterator[Session]:
+        """One transaction that holds the write lock from its start, so that what it reads stays true."""
+        if not self.writable:
+            raise StoreError(UNWRITABLE)
+        engine = self._engine.execution_options(write_wait=wait)
+        with self.explained(), Session(engine, expire_on_commit=False) as session, session.begin():
+            yield session
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (DBAPIError, sqlite3.Error) as error:
+            if advice := self.advice(error):
+                raise StoreError(advice) from error
+            raise
+
+    def advice(self, error: BaseException) -> str | None:
+        """What to tell the user, if the fault lies with the store and not with what was asked of it."""
+        cause = error.orig if isinstance(error, DBAPIError) else error
+        code = getattr(cause, "sqlite_errorcode", 0) & 0xFF
+        if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL):
+            return "The store is locked by another process. Try again in a moment; hooks keep their events until then."
+        if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+            return f"Cannot use {self.path} ({cause}). Free some disk space and try again."
+        if code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN):
+            return UNWRITABLE
+        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            return f"The store is damaged ({cause}). Restore {self.path} from a backup, or move it away to start anew."
+        return None
+
+    def _create_engine(self) -> Engine:
+        options = {"uri": "true", "mode": "rw" if self.writable else "ro", "immutable": str(int(self.immutable))}
+        engine = create_engine(
+            URL.create("sqlite", database="file:" + quote(os.fsencode(self.path), safe="/:\\"), query=options),
+            connect_args={"isolation_level": None, "timeout": _BUSY_SECONDS, "check_same_thread": False},
+            json_serializer=partial(json.dumps, ensure_ascii=False),
+            hide_parameters=True,  # errors are logged, and parameters are the user's text
+        )
+
+        @event.listens_for(engine, "connect")
+        def configure(connection: sqlite3.Connection, _: Any) -> None:
+            if self.writable:
+                connection.execute("PRAGMA journal_mode = WAL")
+                connection.execute("PRAGMA synchronous = FULL")  # an event's file is deleted once this commits
+            connection.execute("PRAGMA foreign_keys = ON")
+
+        @event.listens_for(engine, "begin")
+        def begin(connection: Connection) -> None:
+            wait = connection.get_execution_options().get("write_wait")
+            connection.exec_driver_sql(f"PRAGMA busy_timeout = {int(1000 * (wait or _BUSY_SECONDS))}")
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if wait else "BEGIN")
+
+        return engine
+
+    def _migrate(self) -> None:
+        with self.read() as session:
+            known = inspect(session.connection()).has_table("alembic_version")
+            stored = session.scalar(text("SELECT version_num FROM alembic_version")) if known else None
+        if stored == REVISION:
+            return
+        if stored is not None and stored > REVISION:
+            raise StoreError(f"The store was written by a newer EverContext (schema {stored}). Upgrade `ec`.")
+        from alembic import command  # slow to import, and seldom needed
+        from alembic.config import Config
+
+        with self.write() as session:
+            settings = Config(attributes={"connection": session.connection()})
+            settings.set_main_option("script_location", bundled("alembic").replace("%", "%%"))
+            command.upgrade(settings, REVISION)

@@ -1,0 +1,77 @@
+"""Writing folded records into the tables that everything reads."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Collection
+from typing import Any
+
+from sqlalchemy import delete, select
+from sqlalchemy.dialects.sqlite import insert
+from sqlalchemy.orm import Session
+
+from evercontext.domain import anchors, lifecycle
+from evercontext.domain.records import EDITABLE, Record
+from evercontext.store import meta, search_index
+from evercontext.store.models import AnchorRow, Decision, OutcomeRow, Vector
+
+_COPIED = (
+    *EDITABLE,
+    *("id", "kind", "status", "superseded_by_id", "auto_promotion_reset_at"),
+    *("created_at", "updated_at", "author", "source", "branch", "session_id"),
+)
+
+
+def embedded_text(record: Record) -> str:
+    return f"{record.title}. {search_index.body_of(record)}"
+
+
+def text_hash(record: Record) -> str:
+    return hashlib.sha256(embedded_text(record).encode()).hexdigest()[:32]
+
+
+def put(session: Session, records: list[Record]) -> None:
+    if not records:
+        return
+    ours = Decision.id.in_([record.id for record in records])
+    before = {row.id: row.text_hash for row in session.execute(select(Decision.id, Decision.text_hash).where(ours))}
+    indexed = {record.id: search_index.record_terms(record) for record in records}
+    rows = [_row(record, sum(map(len, indexed[record.id].values()))) for record in records]
+    upsert = insert(Decision)
+    changes = {name: upsert.excluded[name] for name in rows[0] if name != "id"}
+    session.execute(upsert.on_conflict_do_update(index_elements=["id"], set_=changes), rows)
+
+    numbers = {row.id: row.number for row in session.execute(select(Decision.id, Decision.number).where(ours))}
+    search_index.put_records(session, {numbers[record_id]: found for record_id, found in indexed.items()})
+    _replace_children(session, records)
+    if reworded := [numbers[row["id"]] for row in rows if before.get(row["id"]) != row["text_hash"]]:
+        session.execute(delete(Vector).where(Vector.number.in_(reworded)))
+        meta.request_job(session, meta.EMBED)
+    session.expire_all()
+
+
+def drop(session: Session, record_ids: Collection[str]) -> None:
+    gone = session.scalars(delete(Decision).where(Decision.id.in_(record_ids)).returning(Decision.number)).all()
+    search_index.drop_records(session, gone)
+
+
+def _row(record: Record, term_count: int) -> dict[str, Any]:
+    return {name: getattr(record, name) for name in _COPIED} | {
+        "quality": lifecycle.quality(outcome.outcome_type for outcome in record.outcomes),
+        "term_count": term_count,
+        "text_hash": text_hash(record),
+    }
+
+
+def _replace_children(session: Session, records: list[Record]) -> None:
+    anchor_rows = [
+        vars(anchor) | {"decision_id": record.id, "path": anchors.path_of(anchor.target)}
+        for record in records
+        for anchor in record.anchors.values()
+    ]
+    outcome_rows = [vars(outcome) | {"decision_id": record.id} for record in records for outcome in record.outcomes]
+    for model, rows in ((AnchorRow, anchor_rows), (OutcomeRow, outcome_rows)):
+        children = model.metadata.tables[model.__tablename__]
+        session.execute(delete(children).where(children.c.decision_id.in_([record.id for record in records])))
+        if rows:
+            session.execute(insert(children), rows)

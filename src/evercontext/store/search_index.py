@@ -1,0 +1,71 @@
+"""The FTS5 tables. They hold terms that domain/terms.py has already cut, keyed by the `number` of their row."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import TypeVar
+
+from sqlalchemy import Text, column, delete, func, insert, literal_column, or_, select, table
+from sqlalchemy.orm import Session
+
+from evercontext.domain import anchors
+from evercontext.domain.records import Record
+from evercontext.domain.terms import terms
+from evercontext.store.models import AgentSession, Turn
+
+DECISIONS = table("decision_search", column("rowid"), column("title"), column("body"), column("paths"))
+TURNS = table("turn_search", column("rowid"), column("body"))
+SESSIONS = table("session_search", column("rowid"), column("body"))
+_INDEXES = {
+    Turn: (TURNS, (Turn.user_message, Turn.assistant_summary)),
+    AgentSession: (SESSIONS, (AgentSession.session_title, AgentSession.session_summary)),
+}
+
+Row = TypeVar("Row", Turn, AgentSession)
+
+
+def body_of(record: Record) -> str:
+    """What a record says besides its title. What it rejected counts: that is what a prompt will propose."""
+    rejected = [text for each in record.rejected_alternatives for text in each.values() if text]
+    return "\n".join(filter(None, [record.scope, *record.tags, *rejected, record.rationale]))
+
+
+def record_terms(record: Record) -> dict[str, list[str]]:
+    targets = " ".join(target for kind, target in record.anchors if kind in anchors.PATH_KINDS)
+    return {"title": terms(record.title), "body": terms(body_of(record)), "paths": sorted(set(terms(targets)))}
+
+
+def put_records(session: Session, indexed: dict[int, dict[str, list[str]]]) -> None:
+    drop_records(session, indexed)
+    rows = [{"rowid": number} | {name: " ".join(found[name]) for name in found} for number, found in indexed.items()]
+    session.execute(insert(DECISIONS), rows)
+
+
+def drop_records(session: Session, numbers: Collection[int]) -> None:
+    session.execute(delete(DECISIONS).where(DECISIONS.c.rowid.in_(numbers)))
+
+
+def put_text(session: Session, row: Turn | AgentSession) -> None:
+    target, columns = _INDEXES[type(row)]
+    texts = [getattr(row, each.key) for each in columns]
+    session.execute(delete(target).where(target.c.rowid == row.number))
+    if body := " ".join(terms("\n".join(filter(None, texts)))):
+        session.execute(insert(target).values(rowid=row.number, body=body))
+
+
+def clear(session: Session) -> None:
+    for target in (DECISIONS, TURNS, SESSIONS):
+        session.execute(delete(target))
+
+
+def find_rows(session: Session, model: type[Row], query: str, limit: int) -> list[Row]:
+    """The rows that hold every term of plain text, best first. Failing that, those that hold the text as it stands:
+    punctuation, stop words and parts of words are not terms.
+    """
+    target, texts = _INDEXES[model]
+    wanted = " ".join(f'"{term}"' for term in list(dict.fromkeys(terms(query)))[:64])
+    name = literal_column(target.name, Text)
+    matches = select(model).join(target, target.c.rowid == model.number).where(name.op("MATCH")(wanted))
+    rows = session.scalars(matches.order_by(func.bm25(name), model.number.desc()).limit(limit)).all() if wanted else []
+    literal = select(model).where(or_(*(text.icontains(query, autoescape=True) for text in texts)))
+    return list(rows or session.scalars(literal.order_by(model.number.desc()).limit(limit)))

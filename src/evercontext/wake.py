@@ -1,0 +1,56 @@
+"""Starting the worker, detached. However many hooks ask at once, one worker is starting at a time."""
+
+from __future__ import annotations
+
+import _thread
+import os
+import sys
+import time
+
+from evercontext import files
+from evercontext.locations import GIT_HOOK_VARIABLES, Locations
+
+_MARKER = "worker.starting"
+_START_SECONDS = 15  # an older marker was left by a worker that died starting
+
+
+def wake_worker(locations: Locations) -> None:
+    """Call this after leaving work. A worker that is still starting has yet to look, and will find it."""
+    marker = locations.in_state(_MARKER)
+    try:
+        if 0 <= time.time() - os.path.getmtime(marker) < _START_SECONDS:
+            return
+        files.remove(marker)
+    except FileNotFoundError:
+        pass
+    try:
+        os.close(os.open(marker, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+    except FileExistsError:
+        return
+    # -P: the agent's working directory is no place to import from.
+    command = [sys.executable, "-P", "-m", "evercontext.worker", locations.worktree]
+    _spawn(command, {name: value for name, value in os.environ.items() if name not in GIT_HOOK_VARIABLES})
+
+
+def worker_started(locations: Locations) -> None:
+    files.remove(locations.in_state(_MARKER))
+
+
+def _spawn(command: list[str], env: dict[str, str]) -> None:
+    """The child gets its own session and none of our streams, or the agent would wait for it."""
+    if sys.platform != "win32":
+        streams = [(os.POSIX_SPAWN_OPEN, number, os.devnull, os.O_RDWR, 0) for number in range(3)]
+        try:
+            child = os.posix_spawn(command[0], command, env, file_actions=streams, setsid=True)
+        except NotImplementedError:  # built without setsid
+            pass
+        else:
+            _thread.start_new_thread(os.waitpid, (child, 0))  # the MCP server outlives its workers: no zombies
+            return
+    import subprocess
+
+    null = subprocess.DEVNULL
+    flags = getattr(subprocess, "CREATE_NO_WINDOW", 0) | getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
+    subprocess.Popen(
+        command, env=env, stdin=null, stdout=null, stderr=null, start_new_session=True, creationflags=flags
+    )

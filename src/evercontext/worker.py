@@ -1,0 +1,27 @@
+"""The background worker: `python -m evercontext.worker WORKTREE`. Hooks start it; it exits when it is done."""
+
+import os
+import sys
+
+from evercontext import journal
+from evercontext.locations import discover
+from evercontext.services.project import Project
+from evercontext.services.upkeep import work
+from evercontext.wake import worker_started
+
+
+def main(worktree: str) -> None:
+    locations = discover(worktree)
+    if locations is None or not os.path.isdir(locations.state):
+        return
+    os.chdir(os.path.abspath(os.sep))  # hold no folder that the user may want to remove
+    try:
+        worker_started(locations)
+        with Project(locations) as project:
+            work(project)
+    except Exception as error:  # noqa: BLE001 (the events stay in the inbox for the next run)
+        journal.note(locations, "worker", error)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
