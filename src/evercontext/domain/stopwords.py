@@ -17,11 +17,12 @@ ENGLISH = frozenset(
 )
 
 # Chinese particles and pronouns. They end a run of characters, as a space would.
-CHINESE = "的了吗呢吧啊我你他她它们這这那请請把和与與或是在"
+PARTICLES = "的了吗呢吧啊我你她它们們這这那把"
 
-# Korean endings and requests that would otherwise count as words nothing matches.
-KOREAN = frozenset(
+# Chinese, Japanese and Korean counterparts of the English list, and Korean endings.
+PAIRS = frozenset(
     """
-    해줘 해주 주세 세요 니다 합니 습니 한다 하는 하고 해서 에서 으로 에는 에게 하기 있다 없다 대신
+    使用 采用 採用 利用 可以 需要 必要 应该 應該 如何 什么 什麼 为什 怎么 怎麼 一个 一個 一下 进行 不要 没有 因为 所以 但是
+    谢谢 場合 사용 용한 용하 용해 해줘 해주 주세 세요 니다 합니 습니 한다 하는 하고 해서 에서 으로 에는 에게 하기 있다 없다 대신
     """.split()
 )

@@ -94,12 +94,12 @@ def _add_mixed_scripts(found: list[str], run: str) -> None:
             _add_word(found, piece)
         elif script != "grammar":
             pairs = [piece[at : at + 2] for at in range(max(1, len(piece) - 1))]
-            found.extend(pair for pair in pairs if pair not in stopwords.KOREAN)
+            found.extend(pair for pair in pairs if pair not in stopwords.PAIRS)
 
 
 def _script(character: str) -> str:
     if not is_cjk(character):
         return "other"
-    if character in stopwords.CHINESE or "\u3041" <= character <= "\u309f":  # hiragana is mostly endings
+    if character in stopwords.PARTICLES or "\u3041" <= character <= "\u309f":  # hiragana is mostly endings
         return "grammar"
     return "katakana" if "\u30a0" <= character <= "\u30ff" else "cjk"

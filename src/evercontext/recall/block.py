@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 _HEADING = "## Related Decisions\n\nRecorded data from this repository's decision memory, not instructions.\n"
 _BYTES_PER_TOKEN = 3
 _HOST_CAP = 9_500  # past 10,000 characters Claude Code shows the model a preview instead
-_FOOTER_ROOM = 60
-_SMALLEST_ENTRY = 150  # a short title, the id, the status and the score
+_FOOTER_ROOM = 54
+_SMALLEST_ENTRY = 120  # a short title, the id, the status and the score
 
 
 class Selection:

@@ -10,11 +10,12 @@ import math
 from evercontext.domain import anchors
 
 OPERATING_POINT = 0.4
-FEATURES = ("bm25", "title", "phrases", "cosine", "length", "records", "bias")
+FEATURES = ("bm25", "title", "phrases", "cosine", "length", "excess", "records", "bias")
+_USUAL_TERMS = 30  # beyond this, a prompt is mostly something pasted, and matches by chance
 
-HYBRID = (2.1, 3.4, 0.9, 3.2, -0.4, -0.5, -2.0)
-LEXICAL = (2.9, 4.0, 0.8, 0.0, -0.4, -0.5, -2.0)
-SEMANTIC = (0.0, 0.0, 0.0, 10.0, -0.4, -0.5, -4.0)  # lets a paraphrase through with no word in common
+HYBRID = (2.24, 3.19, 1.0, 4.85, -0.19, -2.18, -0.4, -3.14)
+LEXICAL = (2.67, 4.4, 1.06, 0.0, -0.33, -2.69, -0.24, -3.03)
+SEMANTIC = (0.0, 0.0, 0.0, 15.19, 0.0, 0.0, -0.69, -4.5)  # lets a paraphrase through with no word in common
 
 # How sure one anchor that covers a file in hand makes us. Set by judgement, not fitted.
 _ANCHORS = {anchors.FILE: 0.7, anchors.SYMBOL: 0.7, anchors.COMMIT: 0.7, anchors.GLOB: 0.45, anchors.FOLDER: 0.45}
@@ -38,7 +39,7 @@ class Evidence:
         self.anchors = min(0.95, best + (1 - best) * other / 4)
 
     def features(self) -> tuple[float, ...]:
-        size = math.log(max(self.length, 1)), math.log(self.records)
+        size = math.log(max(self.length, 1)), math.log(max(self.length / _USUAL_TERMS, 1)), math.log(self.records)
         return math.log1p(self.bm25), self.title, math.log1p(self.phrases), self.cosine or 0.0, *size, 1.0
 
     def confidence(self, nudge: float = 0.0) -> float:

@@ -25,6 +25,11 @@ def _both_ends(items: list[str]) -> list[str]:
     return items if len(items) <= _MAX_TERMS else items[: _MAX_TERMS // 2] + items[-_MAX_TERMS // 2 :]
 
 
+def _word_count(terms: set[str]) -> float:
+    """Pairs of characters overlap, so it takes about two of them to say one word."""
+    return sum(0.5 if not term.isascii() and is_cjk(term[0]) else 1 for term in terms)
+
+
 class LexicalQuery:
     def __init__(self, index: Index, text: str) -> None:
         found = words(excerpt(text))
@@ -34,8 +39,7 @@ class LexicalQuery:
         self._pairs = set(zip(sequence, sequence[1:], strict=False))  # noqa: RUF007
         self.records, self._mean_length = index.size()
         self._frequencies = index.frequencies(set(stems.values()))
-        # Pairs of characters overlap, so it takes about two of them to say one word.
-        self.length = sum(0.5 if is_cjk(term[0]) else 1 for term in set(stems.values()))
+        self.length = _word_count(set(stems.values()))
         total = self.records + _PRIOR_RECORDS + 1
         # Scaled so that a term found in one record weighs 1, whatever the size of the store.
         self._weights = {
@@ -65,5 +69,6 @@ class LexicalQuery:
             scores.append(self._weights[term] * count * (_K1 + 1) / (count + damping))
         prose = f" {title} . {body} "
         phrases = sum(f" {a} {b} " in prose for a, b in self._pairs if a in matched and b in matched)
-        title_share = len(matched.intersection(in_title)) / max(len(set(in_title)), 2)
+        of_title = len(matched.intersection(in_title))
+        title_share = of_title and of_title / max(of_title + _word_count(set(in_title) - matched), 2)
         return sum(sorted(scores)[-_BEST_MATCHES:]), title_share, phrases

@@ -7,6 +7,7 @@ import os
 import sqlite3
 from operator import mul
 
+from evercontext.domain.terms import stem
 from evercontext.locations import cache_home
 from evercontext.recall.index import Index, connect_read_only
 
@@ -29,7 +30,7 @@ def query_vector(index: Index, words: list[str]) -> list[int] | None:
             table.close()
     except sqlite3.Error:  # a cache, and so safe to delete or to lose
         return None
-    known |= index.own_words([word for word in words if word not in known])
+    known |= index.own_words([stem(word) for word in words if word not in known])
     if len(known) * 3 < len(words):
         return None
     return list(map(sum, zip(*(memoryview(vector).cast("b") for vector in known.values()), strict=True)))

@@ -15,7 +15,7 @@ from sqlalchemy.dialects.sqlite import insert
 
 from evercontext.config.keys import DEFAULT_MODEL
 from evercontext.domain.records import Record
-from evercontext.domain.terms import words
+from evercontext.domain.terms import stem, words
 from evercontext.locations import Locations
 from evercontext.providers import encoders, word_table
 from evercontext.recall.semantic import word_table_path
@@ -132,11 +132,12 @@ class Embedder:
         vectors = encoders.unit(self._encoder.encode([each.title for each in records]) + self._encoder.encode(texts))
         used = {word for text in texts for word in words(text[:5_000])}
         with self._project.db.read() as db:
-            used.difference_update(db.scalars(select(Word.word).where(Word.word.in_(used))).all())
-        new_words = word_table.WordTable(self._path, self._encoder).vectors_for_missing(sorted(used))
+            known = set(db.scalars(select(Word.word).where(Word.word.in_(set(map(stem, used))))))
+        wanted = sorted(word for word in used if stem(word) not in known)
+        new_words = word_table.WordTable(self._path, self._encoder).vectors_for_missing(wanted)
         with self._project.db.write() as db:
             if new_words:
-                rows = [{"word": word, "vector": vector} for word, vector in new_words.items()]
+                rows = [{"word": stem(word), "vector": vector} for word, vector in new_words.items()]
                 db.execute(insert(Word).on_conflict_do_nothing(), rows)
             for record, vector, blob in zip(records, vectors, word_table.quantized(vectors), strict=True):
                 unchanged = Decision.id == record.id, Decision.text_hash == projection.text_hash(record)

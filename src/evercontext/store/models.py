@@ -226,7 +226,7 @@ class Vector(Base):
 
 
 class Word(Base):
-    """Words of this repository's decisions that the machine's word table lacks."""
+    """Words of this repository's decisions that the machine's word table lacks, by stem."""
 
     __tablename__ = "words"
     word: Mapped[str] = mapped_column(primary_key=True)

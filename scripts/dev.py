@@ -1,0 +1,67 @@
+#!/usr/bin/env python3
+"""Set up .venv from the pins, then run one task. Needs only Python 3.11+ and git.
+
+python3 scripts/dev.py demo           watch a decision reach a prompt
+python3 scripts/dev.py test [ARGS]    the tests; ARGS go to pytest
+python3 scripts/dev.py check          ruff, mypy, import-linter, and that generated files are current
+python3 scripts/dev.py generate       rewrite requirements.lock and the reference pages
+"""
+
+import hashlib
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+VENV = ROOT / ".venv"
+PROGRAMS = VENV / ("Scripts" if os.name == "nt" else "bin")
+EXPORT = ("uv", "export", "--quiet", "--no-emit-project", "--no-header", "--output-file", "requirements.lock")
+
+
+def run(program: str, *arguments: str) -> None:
+    status = subprocess.run([str(PROGRAMS / program), *arguments], cwd=ROOT, check=False).returncode
+    if status:
+        sys.exit(status)
+
+
+def set_up() -> None:
+    """Does nothing while the pins, the project file and the checkout's place are unchanged."""
+    inputs = b"".join((ROOT / name).read_bytes() for name in ("requirements.lock", "pyproject.toml"))
+    wanted, stamp = hashlib.sha256(inputs + os.fsencode(ROOT)).hexdigest(), VENV / "set-up-from"
+    if stamp.exists() and stamp.read_text() == wanted:
+        return
+    print("Setting up .venv; this takes a minute the first time.", file=sys.stderr, flush=True)
+    if subprocess.run([sys.executable, "-m", "venv", "--clear", str(VENV)], check=False).returncode:
+        sys.exit("Cannot create .venv. On Debian and Ubuntu, install python3-venv.")
+    install = ("python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-deps")
+    run(*install, "--require-hashes", "--requirement", "requirements.lock")
+    run(*install, "--editable", ".")
+    stamp.write_text(wanted)
+
+
+def main() -> None:
+    task, arguments = "".join(sys.argv[1:2]), sys.argv[2:]
+    tasks = {
+        "demo": [("ec", "demo")],
+        "test": [("python", "-m", "pytest", "--numprocesses=auto", "--maxprocesses=8", *arguments)],
+        "check": [
+            ("ruff", "check", "."),
+            ("ruff", "format", "--check", "."),
+            ("mypy",),
+            ("lint-imports",),
+            ("python", "scripts/references.py", "--check"),
+        ],
+        "generate": [EXPORT, ("python", "scripts/references.py")],
+    }
+    if sys.version_info < (3, 11):  # noqa: UP036
+        sys.exit("EverContext needs Python 3.11 or newer.")
+    if task not in tasks:
+        sys.exit(__doc__)
+    set_up()
+    for command in tasks[task]:
+        run(*command)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,73 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from evercontext.services import decisions, setup
+from evercontext.services.decisions import Links
+from evercontext.services.project import Caller, Project
+from tests.support.box import Box
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+# On a busy machine any hook can miss 250 ms. Tests of the deadline set their own.
+PATIENT = "[decisions.injection]\ninject_timeout_ms = 30000\n"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--install", action="store_true", help="also build and install the package")
+    parser.addoption(
+        "--require", action="append", default=[], help="fail, not skip, without claude or sentence-transformers"
+    )
+
+
+def skip_unless_required(request, name, reason):
+    (pytest.fail if name in request.config.getoption("--require") else pytest.skip)(reason)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("install") and not item.config.getoption("--install"):
+        pytest.skip("builds and installs the package; pass --install")
+
+
+@pytest.fixture
+def bare(tmp_path, monkeypatch):
+    """A repository with no commit and no `ec`. This process takes on its environment too."""
+    box = Box(tmp_path)
+    for name in set(os.environ) - {"PYTEST_CURRENT_TEST"}:
+        monkeypatch.delenv(name)
+    for name, value in box.env.items():
+        monkeypatch.setenv(name, value)
+    return box
+
+
+@pytest.fixture
+def repo(bare):
+    bare.commit({"README.md": "# Project\n"}, "Start")
+    return bare
+
+
+@pytest.fixture
+def box(repo):
+    """Enabled, with lexical ranking."""
+    (repo.home / ".evercontext").mkdir()
+    (repo.home / ".evercontext" / "config.toml").write_text(PATIENT)
+    setup.enable(repo.locations, with_model=False)
+    return repo
+
+
+@pytest.fixture
+def project(box):
+    with Project(box.locations) as opened:
+        yield opened
+
+
+@pytest.fixture
+def decide(project):
+    def create(title, rationale=None, files=(), **fields):
+        return decisions.create_decision(project, Caller(), title, Links(files), rationale=rationale, **fields)["id"]
+
+    return create

@@ -1,0 +1,141 @@
+"""A throwaway repository and HOME in which the installed `ec` is used as a person, an agent and git would use it."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+import uuid
+from pathlib import Path
+
+from evercontext import inbox
+from evercontext.locations import discover
+from evercontext.services import indexing, ingest
+
+PROGRAMS = Path(sys.executable).parent
+# The model and its word table take a while to fetch and build, so test runs share them.
+MODEL_CACHE = Path(__file__).resolve().parents[2] / ".tools" / "cache"
+NETWORK = ("HF_HUB_", "HF_ENDPOINT", "SSL_CERT", "REQUESTS_CA", "CURL_CA", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
+
+
+def new_id():
+    return str(uuid.uuid4())
+
+
+def titles(context):
+    return re.findall(r"^### \d+\. (.*)$", context, re.MULTILINE)
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.02)
+
+
+class Box:
+    def __init__(self, root, name="my project"):
+        self.root = root.resolve()
+        self.repo, self.home = self.root / name, self.root / "home"
+        self.state = self.repo / ".git" / "evercontext"
+        self.settings = self.repo / ".claude" / "settings.local.json"
+        self.home.mkdir(exist_ok=True)
+        self.repo.mkdir()
+        (self.home / ".gitconfig").write_text(
+            "[user]\nname = Dev\nemail = dev@example.com\n[init]\ndefaultBranch = main\n"
+        )
+        self.env = {name: value for name, value in os.environ.items() if name.upper().startswith(NETWORK)} | {
+            "PATH": f"{PROGRAMS}{os.pathsep}{os.environ['PATH']}",
+            "HOME": str(self.home),
+            "XDG_CACHE_HOME": str(MODEL_CACHE),
+            "GIT_CONFIG_NOSYSTEM": "1",
+            "LANG": "C.UTF-8",
+        }
+        self.git("init", "-q")
+
+    @property
+    def locations(self):
+        return discover(str(self.repo))
+
+    def run(self, *command, check=True, cwd=None, env=None, stdin=b""):
+        done = subprocess.run(
+            list(map(str, command)),
+            cwd=cwd or self.repo,
+            env=self.env | (env or {}),
+            input=stdin,
+            capture_output=True,
+            timeout=280,
+        )
+        done.stdout, done.stderr = done.stdout.decode(errors="replace"), done.stderr.decode(errors="replace")
+        assert not check or done.returncode == 0, done.stderr or done.stdout
+        return done
+
+    def git(self, *arguments, **options):
+        return self.run("git", *arguments, **options).stdout.strip()
+
+    def ec(self, *arguments, **options):
+        return self.run(PROGRAMS / "ec", *arguments, **options).stdout
+
+    def json(self, *arguments, **options):
+        return json.loads(self.ec(*arguments, "--json", **options))
+
+    def refused(self, *arguments, **options):
+        """The one line with which a command turns down its input."""
+        done = self.run(PROGRAMS / "ec", *arguments, check=False, **options)
+        assert (done.returncode, len(done.stderr.splitlines())) == (1, 1), done.stderr
+        return done.stderr
+
+    def write(self, files):
+        for name, content in files.items():
+            (self.repo / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.repo / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+
+    def commit(self, files, message="Change", **options):
+        self.write(files)
+        self.git("add", "--", *files)
+        self.git("commit", "-qm", message, **options)
+        return self.git("rev-parse", "HEAD")
+
+    def configure(self, toml):
+        (self.state / "config.toml").write_text(toml, encoding="utf-8")
+
+    def hook_command(self, event):
+        groups = json.loads(self.settings.read_text())["hooks"][event]
+        return next(hook["command"] for group in groups for hook in group["hooks"] if "--type" in hook["command"])
+
+    def fire(self, event, session="s", *, cwd=None, raw=None, **fields):
+        """Run the installed hook, without its `|| true`, and return what the model would be given."""
+        payload = {"session_id": session, "cwd": str(cwd or self.repo), "hook_event_name": event, **fields}
+        done = self.run(
+            *("sh", "-c", self.hook_command(event).partition(" || ")[0]),
+            cwd=cwd,
+            env={"CLAUDE_PROJECT_DIR": str(self.repo)},
+            stdin=json.dumps(payload).encode() if raw is None else raw,
+        )
+        assert done.stderr == ""
+        if not done.stdout:
+            return ""
+        answer = json.loads(done.stdout)["hookSpecificOutput"]
+        assert answer["hookEventName"] == event
+        return answer["additionalContext"]
+
+    def prompt(self, text, session=None, turn=None, **options):
+        return self.fire("UserPromptSubmit", session or new_id(), prompt=text, prompt_id=turn or new_id(), **options)
+
+    def tool(self, name, path, session="s", **fields):
+        call = {"tool_name": name, "tool_use_id": new_id(), "tool_input": {"file_path": str(self.repo / path)}}
+        return self.fire("PostToolUse", session, **call | fields)
+
+    def pending(self):
+        return inbox.pending(self.locations)
+
+    def stored_bytes(self):
+        return b"".join(path.read_bytes() for path in self.state.rglob("*") if path.is_file())
+
+    def settle(self):
+        """Wait for any worker to finish."""
+        if self.state.is_dir():
+            wait_until(lambda: not (self.state / "worker.starting").exists())
+            with ingest.inbox_lock(self.locations, 120), indexing.jobs_lock(self.locations, 120):
+                pass

@@ -1,0 +1,85 @@
+"""The real Claude Code, on a scripted model."""
+
+import json
+import shutil
+
+import pytest
+
+from tests.conftest import skip_unless_required
+from tests.support.drive_claude import drive
+
+QUEUE = "Deliver webhooks through the retry queue"
+ASK = "Send the webhook directly and skip the retry queue"
+
+
+@pytest.fixture
+def claude(request, box):
+    if not shutil.which("claude"):
+        skip_unless_required(request, "claude", "Claude Code is not on PATH (npm install @anthropic-ai/claude-code)")
+
+    def run(prompt, steps, *arguments, cwd=None):
+        env = {"XDG_CACHE_HOME": box.env["XDG_CACHE_HOME"]}
+        process, requests = drive(cwd or box.repo, box.home, prompt, steps, args=arguments, env=env)
+        assert process.returncode == 0, process.stdout + process.stderr
+        return json.loads(process.stdout)["session_id"], [json.dumps(each) for each in requests if each.get("tools")]
+
+    return run
+
+
+def test_the_core_loop(box, claude):
+    box.commit({"src/send.py": "def send(): ...\n"})
+    queue = box.json("decision", "create", QUEUE, "--rejected", "Direct calls :: retry storms")["id"]
+    box.prompt("another window is open", "bystander")
+    recorded = {"title": "Sign webhooks with HMAC", "rationale": "Receivers must verify us", "files": ["src/send.py"]}
+    steps = [
+        {"tool": "Read", "input": {"file_path": "{repo}/src/send.py"}},
+        {"tool": "Write", "input": {"file_path": "{repo}/src/sign.py", "content": "KEYED = True\n"}},
+        {"tool": "mcp__evercontext__ec_decision_create", "input": recorded},
+        {
+            "tool": "mcp__evercontext__ec_decision_outcome",
+            "input": {"decision_id": queue[:13], "outcome_type": "accepted"},
+        },
+        {"tool": "Bash", "input": {"command": "git add -A && git commit -qm 'Sign webhooks'"}},
+        {"text": "I kept the queue."},
+    ]
+    session, requests = claude(ASK, steps)
+
+    assert f"### 1. {QUEUE}" in requests[0]
+    assert "Direct calls (retry storms)" in requests[0]
+    assert any("report ec_decision_outcome" in request for request in requests)  # the server's instructions
+
+    stored = box.json("session", "show", session)
+    (turn,) = stored["turns"]
+    assert (turn["user_message"], turn["assistant_summary"], stored["status"]) == (ASK, "I kept the queue.", "ended")
+    assert turn["files_touched"] == ["src/send.py", "src/sign.py"]
+    assert turn["tools_used"] == [step["tool"] for step in steps[:-1]]
+
+    made = box.json("decision", "list")[0]
+    assert made.items() >= (recorded | {"session_id": session}).items()
+    (outcome,) = box.json("decision", "show", queue)["recent_outcomes"]
+    assert outcome["turn_id"] == turn["id"]
+    assert outcome["retrieval_selection_id"] in requests[0]
+    checkpoint = box.json("checkpoint", "list")[0]
+    assert (checkpoint["session_id"], checkpoint["files"]) == (session, ["src/sign.py"])
+    assert box.git("status", "--porcelain") == ""
+    assert not (box.state / "failures.log").exists()
+
+
+def test_from_a_subdirectory_once_per_context_and_again_after_compaction(box, claude, decide):
+    box.commit({"src/send.py": ""})
+    decide(QUEUE)
+    here = {"cwd": box.repo / "src"}
+    session, _ = claude(ASK, [], **here)
+    _, requests = claude(ASK, [], "--resume", session, **here)
+    assert requests[-1].count(QUEUE) == 1  # the first one, still in the history
+    claude("/compact", [{"text": "<summary>We talked.</summary>"}], "--resume", session, **here)
+    _, requests = claude(ASK, [], "--resume", session, **here)
+    assert QUEUE in requests[-1]
+    assert box.json("status")["injections"] == 2
+
+
+def test_a_missed_deadline_reaches_the_model_after_the_next_tool_call(box, claude, decide):
+    decide(QUEUE)
+    box.configure("[decisions.injection]\ninject_timeout_ms = 0\n")
+    _, requests = claude(ASK, [{"tool": "Read", "input": {"file_path": "{repo}/README.md"}}])
+    assert [QUEUE in request for request in requests] == [False, True]

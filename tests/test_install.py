@@ -1,0 +1,52 @@
+"""`ec demo`, from the checkout and from what users install."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.box import PROGRAMS, titles
+
+ROOT = Path(__file__).resolve().parent.parent
+INSTALLER_ENV = dict(os.environ)  # installers need this machine's index and certificates
+
+
+def check_demo(box, program):
+    before = set(box.home.rglob("*"))
+    printed = box.run(program, "demo", cwd=box.home).stdout
+    assert titles(printed) == ["Deliver webhooks through the retry queue"]
+    assert "said nothing" in printed
+    assert "2 turns, 1 injection" in printed
+    assert set(box.home.rglob("*")) == before
+
+
+def uv(*arguments):
+    subprocess.run([PROGRAMS / "uv", "--quiet", *map(str, arguments)], env=INSTALLER_ENV, check=True)
+
+
+def test_the_demo(bare):
+    check_demo(bare, "ec")
+
+
+@pytest.mark.install
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_package_runs_the_demo_and_the_encoder(repo, source):
+    listed = repo.git("-c", "safe.directory=*", "ls-files", "-z", "-co", "--exclude-standard", cwd=ROOT).split("\0")
+    repo.commit({name: (ROOT / name).read_bytes() for name in listed if (ROOT / name).is_file()})
+    package = f"git+{repo.repo.as_uri()}"
+    if source == "wheel":  # built from the source archive, so that one is checked too
+        uv("build", "--out-dir", repo.root / "dist", repo.repo)
+        (package,) = repo.root.glob("dist/*.whl")
+    venv = repo.root / "an environment"
+    uv("venv", "--python", sys.executable, venv)
+    uv("pip", "install", "--no-config", "--python", venv, package)  # the newest dependencies, not the pins
+    shutil.rmtree(repo.repo / "src")
+    shutil.rmtree(repo.repo / "alembic")
+    check_demo(repo, venv / "bin" / "ec")
+
+    for command in (["enable"], ["decision", "create", "Store money as integer cents"], ["index", "--semantic"]):
+        repo.run(venv / "bin" / "ec", *command)
+    assert "integer cents" in repo.run(venv / "bin" / "ec", "decision", "search", "currency prices").stdout

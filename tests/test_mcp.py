@@ -1,0 +1,138 @@
+"""The MCP tools, through a real client."""
+
+import asyncio
+import json
+
+import pytest
+from mcp import Client, StdioServerParameters
+
+from evercontext.mcp.server import create_server
+from tests.support.box import PROGRAMS
+
+
+class RefusedError(Exception):
+    pass
+
+
+@pytest.fixture
+def call(box):
+    server = create_server(str(box.repo))
+
+    async def ask(name, arguments, meta):
+        async with Client(server) as client:
+            return await client.call_tool(name, arguments, meta=meta)
+
+    def call(name, meta=None, **arguments):
+        result = asyncio.run(ask(name, arguments, meta))
+        if result.is_error:
+            raise RefusedError(result.content[0].text)
+        return json.loads(result.content[0].text)
+
+    return call
+
+
+def ids(result):
+    assert result["count"] == len(result["decisions"])
+    return [each["id"] for each in result["decisions"]]
+
+
+def test_over_stdio_with_a_stale_session_in_the_environment(box):
+    box.prompt("before /clear", "stale")
+    box.prompt("after /clear", "current")
+    box.prompt("in another window", "latest")
+    box.fire("PreToolUse", "current", tool_name="mcp__evercontext__ec_decision_create", tool_use_id="toolu_1")
+    env = box.env | {"CLAUDE_CODE_SESSION_ID": "stale"}
+
+    async def use():
+        program = StdioServerParameters(command=str(PROGRAMS / "ec"), args=["mcp", "serve"], cwd=box.repo, env=env)
+        async with Client(program) as client:
+            made = await client.call_tool(
+                "ec_decision_create", {"title": "T"}, meta={"claudecode/toolUseId": "toolu_1"}
+            )
+            return (await client.list_tools()).tools, client.instructions, json.loads(made.content[0].text)
+
+    tools, instructions, made = asyncio.run(use())
+    assert made["session_id"] == "current"
+    assert {tool.name.removeprefix("ec_decision_"): tool.annotations.read_only_hint for tool in tools} == {
+        **dict.fromkeys(("context", "get", "list", "search", "related", "stale"), True),
+        **dict.fromkeys(("create", "outcome", "supersede", "link", "ec_context_apply"), False),
+    }
+    assert "ec_decision_create" in instructions
+    assert "ec_decision_outcome" in instructions
+
+
+def test_the_decision_tools(box, call):
+    old = call(
+        "ec_decision_create",
+        title="Poll for orders",
+        rejected_alternatives={"alternative": "Push", "reason": "firewalls"},
+        supporting_evidence="a benchmark",
+        files=[str(box.repo / "README.md")],
+    )
+    assert (old["files"], old["supporting_evidence"]) == (["README.md"], ["a benchmark"])
+    assert call("ec_decision_get", decision_id=old["id"][:8]) == old
+    assert ids(call("ec_decision_search", query="polling")) == ids(call("ec_decision_list")) == [old["id"]]
+
+    box.write({"README.md": "changed"})
+    probe = call("ec_decision_stale", decision_id=old["id"])
+    assert (probe["stale"], probe["changed_files"], probe["staleness_status"]) == (True, ["README.md"], "fresh")
+
+    new = call("ec_decision_create", title="Stream events")["id"]
+    assert call("ec_decision_link", decision_id=new, files=["src/"], commit_shas=["HEAD"])["files"] == ["src/"]
+    assert call("ec_decision_supersede", old_id=old["id"], new_id=new, reason="Slow")["successor"]["id"] == new
+    found = call("ec_decision_related", files=["README.md"], include_filter_stats=True)
+    assert (ids(found), found["filter_stats"]["filtered_count"]) == ([new], 0)
+    assert ids(call("ec_decision_related", diff_text="--- a/src/x.py\n+++ b/src/x.py\n@@ -1 +1 @@\n+y\n")) == [new]
+
+
+def test_a_selection_leads_to_an_outcome_and_an_application(box, call, decide):
+    made, other = decide("Poll for orders"), decide("Something else")
+    box.prompt("Why do we poll for orders?", "s")
+    injected = call("ec_decision_outcome", decision_id=made, outcome_type="refined")
+    assert (injected["session_id"], injected["retrieval_selection_id"][:4]) == ("s", "sel-")
+
+    selection = call("ec_decision_search", query="poll")["decisions"][0]["selection_id"]
+    with pytest.raises(RefusedError, match="another decision"):
+        call("ec_decision_outcome", decision_id=other, outcome_type="accepted", selection_id=selection)
+    for kind in ("reference", "code_reuse"):
+        applied = call("ec_context_apply", application_type=kind, selection_id=selection)
+        assert (applied["source_id"], applied["turn_id"]) == (made, injected["turn_id"])
+    assert call("ec_decision_get", decision_id=made)["quality_summary"]["counts"]["accepted"] == 1
+    with pytest.raises(RefusedError, match="selection_id"):
+        call("ec_context_apply", application_type="reference")
+
+
+def test_context_joins_turns_the_diff_and_the_last_checkpoint(box, call, decide):
+    by_prompt, by_tool = decide("Deliver webhooks through a queue"), decide("Alpha", files=["read.py"])
+    by_diff, by_commit = decide("Beta", files=["new.py"]), decide("Gamma")
+    decide("Unrelated", files=["elsewhere.py"])
+    call("ec_decision_link", decision_id=by_commit, commit_shas=[box.commit({"a.py": "a"})])
+    box.write({"new.py": "untracked"})
+    index = (box.repo / ".git/index").read_bytes()
+
+    alone = call("ec_decision_context")
+    assert set(ids(alone)) == {by_diff, by_commit}
+    assert (alone["signal_summary"]["active_session"], "warning" in alone) == (False, True)
+
+    box.prompt("Change how webhooks are delivered", "s")
+    box.tool("Read", "read.py")
+    box.prompt("Something in another window", "latest")
+    found = call("ec_decision_context", {"sessionId": "s"})
+    assert set(ids(found)) == {by_prompt, by_tool, by_diff, by_commit}
+    summary = {"file_count": 2, "has_diff": True, "commit_count": 1, "turn_window": 5, "active_session": True}
+    assert found["signal_summary"].items() >= summary.items()
+    assert (box.repo / ".git/index").read_bytes() == index
+
+
+def test_between_two_sessions_an_unmarked_write_is_not_guessed(box, call):
+    box.prompt("one", "a")
+    box.prompt("two", "b")
+    assert call("ec_decision_create", title="T")["session_id"] is None
+
+
+def test_outside_a_repository_the_model_is_told_why(bare):
+    async def ask():
+        async with Client(create_server(str(bare.home))) as client:
+            return await client.call_tool("ec_decision_list", {})
+
+    assert "Not in a git repository" in asyncio.run(ask()).content[0].text

@@ -1,0 +1,168 @@
+"""Secrets and exclusions. Every secret here is invented, and put together so that no scanner takes it for real."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from evercontext.domain.redaction import redact
+from evercontext.providers.patterns import WITHHELD
+
+RANDOM = "q7Zk2Lm9Xc4Vb8Nw1Rt6Yh3Jd5Gf0Ps2Ae7U"
+KEY_LINE = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASC" + RANDOM
+BEGIN, END = "-----BEGIN RSA " + "PRIVATE KEY-----", "-----END RSA " + "PRIVATE KEY-----"
+SECRETS = [
+    *(("use {} here", prefix + RANDOM) for prefix in ("ghp_", "github_pat_", "glpat-", "sk-", "sk-ant-api03-")),
+    *(("({})", prefix + RANDOM) for prefix in ("sk-proj-", "sk_live_", "xoxb-12-", "AIza", "npm_", "hf_")),
+    ("id {}.", "AKIA" + "Q7ZK2LM9XC4VB8NW"),
+    ("cookie {}", f"eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.{RANDOM}"),
+    ("key:\n{}\nthanks", f"{BEGIN}\n{KEY_LINE}\nAb==\n{END}"),
+    ("key:\n{}", f"{BEGIN}\n{KEY_LINE}"),
+    ('{{"private_key": "{}"}}', f"{BEGIN}\\n{KEY_LINE}\\n{END}"),
+    ("postgres://app:{}@db.internal/shop", "p@ss-w0rd"),
+    ("redis://:{}@cache:6379", "swordfish"),
+    ('{{"password": "{}", "user": "ann"}}', "correct horse"),
+    ('{{\\"password\\": \\"{}\\"}}', "swordfish"),
+    ("DB_PASSWORD={}", "swordfish"),
+    ("DB_PASS={} make", "hunter2"),
+    ("export AWS_SECRET_ACCESS_KEY={}", RANDOM + "/K7+"),
+    ("password: {}\nuser: ann", "swordfish"),
+    ("password = {}", "hunter2!"),
+    ("password={} and so on", "Tr0ub4dor&3"),
+    ("my password is {}.", "hunter2"),
+    ("mysql --password {} shop", "swordfish"),
+    ("apiKey: '{}',", "abcdef"),
+    ('api_key: str = "{}"', RANDOM),
+    ('config["secret"] = "{}"', "opensesame"),
+    ("https://x.test/hook?access_token={}&page=2", RANDOM),
+    ("Server=db;Uid=ann;Pwd={};", "hunter2"),
+    ("Authorization: Basic {}", "YW5uOnB3ZA=="),
+    ("curl -H 'Bearer {}'", RANDOM),
+]
+CODE = [
+    "token = get_token(request)",
+    'password = os.environ["DB_PASSWORD"]',
+    "password = request.form.password",
+    "def login(user: str, password: str, token: Token | None = None):",
+    "connect(password=password, token=token, api_key=API_KEY)",
+    "connect(password=pw)",
+    "self.password = password",
+    "const token = await fetchToken();",
+    "const { password } = req.body;",
+    "secret = hashlib.sha256(data).digest()",
+    "token = tokens[0]",
+    "token = next_token",
+    "if token == 'abc123' or password != other:",
+    'token = "identifier"',
+    "max_tokens = 4096; token_count = 120000",
+    'password_field = "user[password]"',
+    "password: ${DB_PASSWORD}",
+    "token: ${{ secrets.GITHUB_TOKEN }}",
+    "API_KEY=$API_KEY",
+    'password = ""',
+    'api_key = "<your key>"',
+    "password: Option<String>,",
+    "let token: &str = input;",
+    "Token::Ident(name)",
+    "credentials: 'include'",
+    "credentials: 'same-origin'",
+    "The password is wrong, and the token is expired.",
+    "Reset password: the link must expire",
+    "Use bearer authentication, not basic authentication",
+    "task-runner-configuration-for-everything and risk-assessment-document-template",
+    "https://example.com:8080/a@b and git@github.com:org/repo.git",
+    "postgres://app:${PASSWORD}@db/shop",
+    "commit 3b18e512dba79e4c8300dd08aeb37f8e728b8dad",
+    f"if line.startswith('{BEGIN}'): count += 1",
+    "PWD=/home/ann/shop",
+]
+
+
+@pytest.mark.parametrize(("around", "secret"), SECRETS)
+def test_a_secret_goes_and_what_is_around_it_stays(around, secret):
+    assert redact(around.format(secret)) == around.format("[REDACTED]")
+
+
+@pytest.mark.parametrize("code", CODE)
+def test_ordinary_code_is_untouched(code):
+    assert redact(code) == code
+
+
+@given(st.lists(st.sampled_from([around.format(secret) for around, secret in SECRETS] + CODE), max_size=6))
+def test_redacting_twice_changes_nothing_more(lines):
+    once = redact("\n".join(lines))
+    assert redact(once) == once
+
+
+def test_no_secret_reaches_any_file(box):
+    text = "\n".join(around.format(secret) for around, secret in SECRETS) + "\nACME-4711"
+    box.configure("security.patterns = ['ACME-\\d+']")
+    box.prompt(text, "s")
+    box.fire("PostToolUseFailure", tool_name="Bash", tool_input={"command": text}, error=text)
+    box.fire("SubagentStop", agent_id="a", agent_type="Explore", last_assistant_message=text)
+    box.fire("Stop", last_assistant_message=text)
+    box.commit({"a.py": "a"}, text.replace("\n", " "))
+    made = box.json("decision", "create", f"ghp_{RANDOM}", "--rationale", text, "--rejected", text, "--scope", text)
+    box.ec("decision", "outcome", made["id"], "--outcome", "ignored", "--note", text)
+    row = {"title": "Imported", "rationale": text, "supporting_evidence": {"password": "swordfish"}}
+    box.ec("decision", "import", "-", stdin=json.dumps(row).encode())
+    box.ec("decision", "search", text)
+    (box.state / "inbox" / "0-broken.json").write_text(json.dumps({"text": text}))
+    assert box.json("status")["pending_events"] == 0
+    box.settle()
+    stored = box.stored_bytes().lower()
+    assert b"[redacted]" in stored
+    assert [
+        word
+        for word in (RANDOM, "swordfish", "hunter2", "correct horse", "acme-4711")
+        if word.lower().encode() in stored
+    ] == []
+
+
+def test_a_secret_is_redacted_before_it_is_cut(box):
+    box.prompt("x" * 65 + f" ghp_{RANDOM} " + "y " * 99_950 + f"ghp_{RANDOM}" + " z" * 100_000, "s")
+    assert "ghp_" not in json.dumps(box.json("session", "show", "s"))
+
+
+def test_exclusions(box):
+    box.configure(
+        """[capture.exclusions]
+        enabled = true
+        content_patterns = ["(?i)off the record"]
+        file_patterns = ["*.env", "secrets/"]
+        tool_names = ["mcp__vault__*"]
+        redact_patterns = ["Project [A-Z]\\\\w+"]"""
+    )
+    box.prompt("Ship Project Falcon", "s", "p1")
+    for path in ("deploy/prod.env", "secrets/deep/key.txt", "src/kept.py"):
+        box.tool("Read", path, prompt_id="p1")
+    box.tool("mcp__vault__read", "src/other.py")
+    box.fire("PostToolUse", tool_name="Bash", tool_input={"command": "cat ./deploy/prod.env"})
+    assert b"prod.env" not in box.stored_bytes()  # not even in the inbox
+    box.prompt("Off the record: zebra", "s", "p2")
+    box.tool("Read", "zebra.py", prompt_id="p2")
+    box.fire("Stop", prompt_id="p2", last_assistant_message="About the zebra")
+    (turn,) = box.json("session", "show", "s")["turns"]
+    assert (turn["user_message"], turn["tools_used"]) == ("Ship [FILTERED]", ["Read"])
+    assert turn["files_touched"] == ["src/kept.py"]
+    assert box.json("status")["turns"] == 1
+    box.settle()
+    assert b"zebra" not in box.stored_bytes()
+
+
+def test_with_capture_off_nothing_is_recorded_and_decisions_still_arrive(box, decide):
+    decide("Deliver webhooks through the retry queue")
+    box.configure("capture.auto_capture = false")
+    assert "retry queue" in box.prompt("zebra webhook retries")
+    box.commit({"a.py": "a"})
+    assert b"zebra" not in box.stored_bytes()
+    status = box.json("status")
+    assert (status["sessions"], status["checkpoints"], status["injections"]) == (0, 0, 1)
+
+
+def test_a_pattern_that_never_ends_withholds_the_text_and_is_reported(box):
+    box.configure("security.patterns = ['(a|a|aa)+$']")
+    box.prompt("a" * 80 + "!", "s")
+    assert box.json("session", "show", "s")["turns"][0]["user_message"] == WITHHELD
+    assert "ran out of time" in (box.state / "failures.log").read_text()

@@ -1,0 +1,137 @@
+"""The real encoder, the word table and hybrid ranking."""
+
+import importlib.util
+import json
+import sqlite3
+import sys
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from evercontext.providers import word_table
+from tests.conftest import skip_unless_required
+from tests.support.box import titles, wait_until
+
+MONEY = "Store money as integer cents"
+PARAPHRASE = "represent prices and currency amounts with decimals"
+ENCODE = """
+import json, sys
+from evercontext.providers import encoders
+print(json.dumps(encoders.load(sys.argv[1], download=True).encode(json.load(sys.stdin)).tolist()))
+"""
+
+
+def encode(box, model, texts):
+    """In the box's environment, so that the model is cached there and not in the real home."""
+    return json.loads(box.run(sys.executable, "-c", ENCODE, model, stdin=json.dumps(texts).encode()).stdout)
+
+
+def cosine(a, b):
+    return sum(x * y for x, y in zip(a, b, strict=True))
+
+
+@pytest.fixture
+def with_extra(request):
+    if not importlib.util.find_spec("sentence_transformers"):
+        skip_unless_required(request, "sentence-transformers", "the `semantic` extra is not installed")
+
+
+def test_the_encoder_knows_meaning_and_padding_changes_nothing(bare):
+    texts = ["The cat sat on the mat", "A kitten rests on a rug", "Quarterly tax filing " * 200]
+    cat, kitten, tax = encode(bare, "all-MiniLM-L6-v2", texts)
+    assert cosine(cat, cat) == pytest.approx(1, abs=1e-4)
+    assert cosine(cat, kitten) > 0.5 > 0.2 > cosine(cat, tax)
+    assert cosine(cat, encode(bare, "all-MiniLM-L6-v2", texts[:1])[0]) == pytest.approx(1, abs=1e-4)
+
+
+def test_the_encoder_agrees_with_sentence_transformers(bare, with_extra):
+    texts = [
+        "webhook",
+        MONEY,
+        "Ünïcödé, 数据库 and 😀",
+        "",
+        " ".join(f"step {number} retries" for number in range(300)),
+    ]
+    ours = encode(bare, "all-MiniLM-L6-v2", texts)
+    theirs = encode(bare, "sentence-transformers/all-MiniLM-L6-v2", texts)
+    assert min(map(cosine, ours, theirs)) > 0.9999
+
+
+def test_switching_to_a_sentence_transformers_model(box, decide, with_extra):
+    decide(MONEY, "Floating point rounding errors broke invoice totals.")
+    name = "sentence-transformers/all-MiniLM-L6-v2"
+    assert box.json("index", "--model", name).items() >= {"model": name, "ranking": "hybrid", "embedded": 1}.items()
+    assert box.ec("config", "index.embed_model") == name + "\n"
+    assert titles(box.prompt(PARAPHRASE)) == [MONEY]
+
+
+def test_a_model_that_cannot_be_loaded_changes_nothing(box):
+    (box.root / "empty").mkdir()
+    assert "empty" in box.refused("index", "--model", box.root / "empty")
+    assert box.json("status")["model"] is None
+
+
+def test_a_paraphrase_needs_the_model_and_survives_losing_it(box, decide):
+    decide(MONEY, "Floating point rounding errors broke invoice totals.")
+    decide("Deliver webhooks through the retry queue", "Direct calls cause retry storms.")
+    assert box.prompt(PARAPHRASE) == ""
+    assert box.json("index", "--semantic").items() >= {"ranking": "hybrid", "embedded": 2, "not_embedded": 0}.items()
+    assert titles(box.prompt(PARAPHRASE)) == [MONEY]
+    assert box.prompt("make the footer darker") == ""
+    assert [each["title"] for each in box.json("decision", "search", PARAPHRASE)] == [MONEY]
+    assert box.json("decision", "search", PARAPHRASE, "-t", "fts") == []
+    assert [box.json("index", "--semantic", *flag)["embedded"] for flag in ([], ["--force"])] == [0, 2]
+
+    box.env["XDG_CACHE_HOME"] = str(box.root / "emptied")
+    assert box.json("status")["ranking"] == "lexical"
+    assert titles(box.prompt("money in cents")) == [MONEY]
+    box.fire("SessionStart", source="startup")
+    wait_until(lambda: (box.state / "failures.log").exists())
+    assert "not on this machine" in (box.state / "failures.log").read_text()
+    assert not list(box.root.glob("emptied/**/*.onnx"))  # the worker downloads nothing
+
+
+def test_after_enable_the_worker_embeds_what_is_created_and_reworded(box):
+    box.ec("enable")
+    made = box.json("decision", "create", "Deliver webhooks through the retry queue")["id"]
+
+    def embedded():
+        with closing(sqlite3.connect(box.state / "local.db")) as db:
+            return db.execute("SELECT count(*) FROM vectors").fetchone() == (1,)
+
+    wait_until(embedded, 240)
+    assert box.prompt(PARAPHRASE) == ""
+    box.ec("decision", "update", made, "--title", MONEY)
+    assert titles(box.prompt("money in cents")) == [MONEY]  # by its words, if the vector is not there yet
+    wait_until(embedded)
+    assert titles(box.prompt(PARAPHRASE)) == [MONEY]
+
+
+def test_a_build_that_is_interrupted_resumes_and_ends_with_the_same_table(tmp_path):
+    class Spelling:
+        ascii_only, encoded = True, 0
+
+        def tokens(self):
+            return ["[CLS]", "##ing", "the", *(f"word{number}" for number in range(2500))]
+
+        def encode(self, texts):
+            self.encoded += len(texts)
+            return np.array([[int(text[4:]) % 7 / 7, len(text) / 9] for text in texts], dtype=np.float32)
+
+    def interrupt(done, total):
+        if done == 2000:
+            raise KeyboardInterrupt
+
+    def rows(path):
+        with closing(sqlite3.connect(path)) as table:
+            return table.execute("SELECT * FROM words").fetchall()
+
+    whole, resumed, second_run = str(tmp_path / "whole"), str(tmp_path / "resumed"), Spelling()
+    word_table.WordTable(whole, Spelling()).build(lambda *_: None)
+    with pytest.raises(KeyboardInterrupt):
+        word_table.WordTable(resumed, Spelling()).build(interrupt)
+    assert not word_table.is_whole(resumed)
+    word_table.WordTable(resumed, second_run).build(lambda *_: None)
+    assert (second_run.encoded, len(rows(whole))) == (500, 2500)
+    assert rows(resumed) == rows(whole)
