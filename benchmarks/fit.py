@@ -26,7 +26,7 @@ from evercontext.providers import encoders
 from evercontext.recall.confidence import FEATURES
 from evercontext.recall.index import Index
 from evercontext.recall.ranker import Signals, gather
-from evercontext.services import indexing, settings, setup
+from evercontext.services import embedding, settings, setup
 from evercontext.services.decision_import import import_decisions
 from evercontext.services.decision_views import list_decisions
 from evercontext.services.project import Project, locate, no_progress
@@ -108,8 +108,8 @@ def ask(repository, size, style, decisions, queries, scratch):
         rows = [row | {"rationale": row["rationale"][:200], "files": row["files"][:2]} for row in rows]
     with Project(locations) as project:
         import_decisions(project, "\n".join(map(json.dumps, rows)), repository)
-        indexing.use_model(project, DEFAULT_MODEL, no_progress)
-        indexing.Embedder(project, DEFAULT_MODEL).run(no_progress)
+        embedding.use_model(project, DEFAULT_MODEL, no_progress)
+        embedding.Embedder(project, DEFAULT_MODEL).run(no_progress)
         stored = list_decisions(project, limit=len(rows))
     label_of = {each["id"]: each["supporting_evidence"][0] for each in stored}
     with closing(Index(locations)) as index:

@@ -9,7 +9,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from evercontext.providers import word_table
+from evercontext.providers import word_cache, word_table
 from tests.conftest import skip_unless_required
 from tests.support.box import titles, wait_until
 
@@ -131,7 +131,7 @@ def test_a_build_that_is_interrupted_resumes_and_ends_with_the_same_table(tmp_pa
     word_table.WordTable(whole, Spelling()).build(lambda *_: None)
     with pytest.raises(KeyboardInterrupt):
         word_table.WordTable(resumed, Spelling()).build(interrupt)
-    assert not word_table.is_whole(resumed)
+    assert not word_cache.is_whole(resumed)
     word_table.WordTable(resumed, second_run).build(lambda *_: None)
     assert (second_run.encoded, len(rows(whole))) == (500, 2500)
     assert rows(resumed) == rows(whole)

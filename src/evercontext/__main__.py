@@ -1,11 +1,13 @@
 """The `ec` program. Hooks are dispatched before anything heavy is imported."""
 
+import gc
 import sys
 import time
 
 
 def main() -> None:
     started = time.monotonic()
+    gc.disable()  # importing makes many objects and no garbage; a hook ends before it would matter
     arguments = sys.argv[1:]
     if arguments[:1] == ["hook"] and "--help" not in arguments:
         sys.dont_write_bytecode = False  # or PYTHONDONTWRITEBYTECODE would have every prompt compile the hook anew
@@ -15,6 +17,8 @@ def main() -> None:
     else:
         from evercontext.cli.app import run as run_cli
 
+        gc.freeze()
+        gc.enable()
         run_cli()
 
 

@@ -16,6 +16,7 @@ from filelock import FileLock, Timeout
 from evercontext import files
 from evercontext.domain.terms import words
 from evercontext.providers.encoders import Encoder, Vectors
+from evercontext.providers.word_cache import is_whole
 
 _MAX_WORDS = 40_000
 _CHUNK = 1_000
@@ -76,17 +77,6 @@ class WordTable:
     def _entries(self, table: sqlite3.Connection, chunk: Sequence[str]) -> dict[str, bytes]:
         centre = np.frombuffer(table.execute("SELECT vector FROM centre").fetchone()[0], dtype="<f4")
         return dict(zip(chunk, quantized(self._encoder.encode(chunk) - centre), strict=True))
-
-
-def is_whole(path: str) -> bool:
-    """Whether the file is a readable table. A cache can be deleted or cut short at any time."""
-    if not os.path.exists(path):
-        return False
-    try:
-        with closing(sqlite3.connect(path)) as table:
-            return bool(table.execute("SELECT 1 FROM centre, words LIMIT 1").fetchone())
-    except sqlite3.DatabaseError:
-        return False
 
 
 def quantized(vectors: Vectors) -> list[bytes]:

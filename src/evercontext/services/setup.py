@@ -121,8 +121,10 @@ def _prepare_ranking(locations: Locations, with_model: bool, progress: Progress)
     problem = None
     with Project(locations) as project:
         if with_model:
+            from evercontext.services.embedding import use_model
+
             try:
-                indexing.use_model(project, project.config.text("index.embed_model"), progress)
+                use_model(project, project.config.text("index.embed_model"), progress)
                 wake_worker(locations)
             except ModelError as error:
                 problem = str(error)

@@ -6,7 +6,7 @@ import hashlib
 from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import delete, select
+from sqlalchemy import Select, delete, select
 from sqlalchemy.dialects.sqlite import insert
 from sqlalchemy.orm import Session
 
@@ -53,6 +53,10 @@ def put(session: Session, records: list[Record]) -> None:
 def drop(session: Session, record_ids: Collection[str]) -> None:
     gone = session.scalars(delete(Decision).where(Decision.id.in_(record_ids)).returning(Decision.number)).all()
     search_index.drop_records(session, gone)
+
+
+def unembedded() -> Select[str]:
+    return select(Decision.id).outerjoin(Vector).where(Vector.number.is_(None)).order_by(Decision.number.desc())
 
 
 def _row(record: Record, term_count: int) -> dict[str, Any]:
