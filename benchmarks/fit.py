@@ -32,7 +32,7 @@ from evercontext.services.decision_views import list_decisions
 from evercontext.services.project import Project, locate, no_progress
 
 # The share of unrelated prompts that may get anything, by the size of the store. A small store has less to offer.
-NOISE = {"1": 0.03, "10": 0.05, "all": 0.07}
+NOISE = {"1": 0.03, "10": 0.05, "all": 0.06}
 SEMANTIC_SHARE = 0.15  # of that noise, for the route that needs no word in common
 QUIET_WEIGHT = 5.0  # being wrong where nothing applies is worse than ranking a neighbour too high
 USES = {

@@ -3,12 +3,13 @@
 
 python3 scripts/dev.py demo           watch a decision reach a prompt
 python3 scripts/dev.py test [ARGS]    the tests; ARGS go to pytest
-python3 scripts/dev.py check          ruff, mypy, import-linter, and that generated files are current
+python3 scripts/dev.py check          ruff, mypy, import-linter, and that the reference pages are current
 python3 scripts/dev.py generate       rewrite requirements.lock and the reference pages
 """
 
 import hashlib
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -32,8 +33,15 @@ def set_up() -> None:
     if stamp.exists() and stamp.read_text() == wanted:
         return
     print("Setting up .venv; this takes a minute the first time.", file=sys.stderr, flush=True)
-    if subprocess.run([sys.executable, "-m", "venv", "--clear", str(VENV)], check=False).returncode:
-        sys.exit("Cannot create .venv. On Debian and Ubuntu, install python3-venv.")
+    # One that `uv sync` made is kept, and lacks only pip.
+    create = [str(PROGRAMS / "python"), "-m", "ensurepip"] if shutil.which("python", path=PROGRAMS) else None
+    done = subprocess.run(
+        create or [sys.executable, "-m", "venv", "--clear", str(VENV)], capture_output=True, check=False
+    )
+    if done.returncode:
+        sys.exit(
+            "Cannot set up .venv: this Python lacks venv or ensurepip. On Debian and Ubuntu, install python3-venv."
+        )
     install = ("python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-deps")
     run(*install, "--require-hashes", "--requirement", "requirements.lock")
     run(*install, "--editable", ".")
@@ -42,7 +50,7 @@ def set_up() -> None:
 
 def main() -> None:
     task, arguments = "".join(sys.argv[1:2]), sys.argv[2:]
-    tasks = {
+    tasks: dict[str, list[tuple[str, ...]]] = {
         "demo": [("ec", "demo")],
         "test": [("python", "-m", "pytest", "--numprocesses=auto", "--maxprocesses=8", *arguments)],
         "check": [

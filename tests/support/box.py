@@ -58,14 +58,14 @@ class Box:
     def locations(self):
         return discover(str(self.repo))
 
-    def run(self, *command, check=True, cwd=None, env=None, stdin=b""):
+    def run(self, *command, check=True, cwd=None, env=None, stdin=b"", timeout=280):
         done = subprocess.run(
             list(map(str, command)),
             cwd=cwd or self.repo,
             env=self.env | (env or {}),
             input=stdin,
             capture_output=True,
-            timeout=280,
+            timeout=timeout,
         )
         done.stdout, done.stderr = done.stdout.decode(errors="replace"), done.stderr.decode(errors="replace")
         assert not check or done.returncode == 0, done.stderr or done.stdout

@@ -13,9 +13,9 @@ OPERATING_POINT = 0.4
 FEATURES = ("bm25", "title", "phrases", "cosine", "length", "excess", "records", "bias")
 _USUAL_TERMS = 30  # beyond this, a prompt is mostly something pasted, and matches by chance
 
-HYBRID = (2.24, 3.19, 1.0, 4.85, -0.19, -2.18, -0.4, -3.14)
-LEXICAL = (2.67, 4.4, 1.06, 0.0, -0.33, -2.69, -0.24, -3.03)
-SEMANTIC = (0.0, 0.0, 0.0, 15.19, 0.0, 0.0, -0.69, -4.5)  # lets a paraphrase through with no word in common
+HYBRID = (2.24, 3.19, 1.0, 4.85, -0.19, -2.18, -0.44, -3.14)
+LEXICAL = (2.67, 4.4, 1.06, 0.0, -0.33, -2.69, -0.28, -3.03)
+SEMANTIC = (0.0, 0.0, 0.0, 15.19, 0.0, 0.0, -0.73, -4.5)  # lets a paraphrase through with no word in common
 
 # How sure one anchor that covers a file in hand makes us. Set by judgement, not fitted.
 _ANCHORS = {anchors.FILE: 0.7, anchors.SYMBOL: 0.7, anchors.COMMIT: 0.7, anchors.GLOB: 0.45, anchors.FOLDER: 0.45}
