@@ -23,6 +23,7 @@ import numpy as np
 
 from evercontext.config.keys import DEFAULT_MODEL
 from evercontext.providers import encoders
+from evercontext.recall import ranker
 from evercontext.recall.confidence import FEATURES
 from evercontext.recall.index import Index
 from evercontext.recall.ranker import Signals, gather
@@ -32,7 +33,7 @@ from evercontext.services.decision_views import list_decisions
 from evercontext.services.project import Project, locate, no_progress
 
 # The share of unrelated prompts that may get anything, by the size of the store. A small store has less to offer.
-NOISE = {"1": 0.03, "10": 0.05, "all": 0.06}
+NOISE = {"1": 0.02, "10": 0.04, "all": 0.06}
 SEMANTIC_SHARE = 0.15  # of that noise, for the route that needs no word in common
 QUIET_WEIGHT = 5.0  # being wrong where nothing applies is worse than ranking a neighbour too high
 USES = {
@@ -167,6 +168,8 @@ def margins(case, model):
 def report(title, scored):
     print(f"\n{title}\n{'store':12} prompts  hit@1  hit@5    hit  noise")
     for size, style in dict.fromkeys((case.size, case.style) for case, _ in scored):
+        if style == "pasted":  # the product reads the ends of such a prompt too, which is left out here
+            continue
         group = [(case, score) for case, score in scored if (case.size, case.style) == (size, style)]
         tops = [
             (case.labels[top], score[top])
@@ -186,6 +189,7 @@ def report(title, scored):
 def collect(data):
     encoder = RememberingEncoder(encoders.load(DEFAULT_MODEL, download=True))
     encoders.load = lambda *_, **__: encoder
+    ranker.readings = lambda text: [text]  # choosing between readings needs the weights that are being fitted
     cases = []
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["EVERCONTEXT_HOME"] = scratch

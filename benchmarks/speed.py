@@ -51,7 +51,6 @@ def measure(box, prompts):
         samples["prompt hook, 20 MB"].append(timed(box.fire, "UserPromptSubmit", raw=large))
         samples["stop hook"].append(timed(box.fire, "Stop", session, last_assistant_message="Done."))
         box.settle()
-        time.sleep(0.5)  # for the worker's interpreter to exit
     return {name: statistics.median(seconds) for name, seconds in samples.items()}
 
 

@@ -9,6 +9,7 @@ import evercontext
 from evercontext import config
 from evercontext.config.keys import KEYS
 from evercontext.errors import InvalidInputError
+from evercontext.locations import bundled
 from evercontext.services import settings
 
 TOP_K = "decisions.injection.top_k"
@@ -34,6 +35,7 @@ def test_layers_and_the_command(box):
         (TOP_K, "-1", "between 0 and"),
         ("decisions.injection.min_confidence", "nan", "between 0 and 1"),
         ("capture.auto_capture", "maybe", "true or false"),
+        ("security.patterns", "[[:digits:]]+", "invalid regular expression"),
         ("security.patterns", "(", "invalid regular expression"),
         ("security.patterns", '["a", 1]', "list of strings"),
     ],
@@ -128,3 +130,16 @@ def test_every_key_is_read_somewhere():
     source = "".join(path.read_text(encoding="utf-8") for path in files)
     spellings = {name: name.replace("capture.exclusions.", 'exclusions("') for name in KEYS}
     assert [name for name in KEYS if f'("{name}")' not in source and spellings[name] + '")' not in source] == []
+
+
+def test_names_between_commas_are_a_list(box):
+    assert settings.set_value(box.locations, "capture.exclusions.file_patterns", ".env, a/*")["value"] == [
+        ".env",
+        "a/*",
+    ]
+
+
+def test_the_team_template_is_valid(box):
+    box.write({".evercontext/config.toml": Path(bundled("templates"), "team-config.toml").read_text()})
+    loaded = config.load(box.locations)
+    assert (loaded.problems, sorted(loaded.privacy_lists())) == ([], ["excluded", "files", "secrets"])

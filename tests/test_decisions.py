@@ -162,7 +162,15 @@ def test_import_reads_files_as_people_save_them(box, project, data):
 
 
 @pytest.mark.parametrize(
-    "row", ['{"title": ', '{"rationale": "x"}', '{"title": 5}', '"text"', '{"title": "T", "files": [1]}']
+    "row",
+    [
+        '{"title": ',
+        '{"rationale": "x"}',
+        '{"title": 5}',
+        '"text"',
+        '{"title": "T", "supporting_evidence": NaN}',
+        '{"title": "T", "files": [1]}',
+    ],
 )
 def test_one_bad_row_names_its_line_and_imports_nothing(project, row):
     with pytest.raises(InvalidInputError, match="rows, line 4"):

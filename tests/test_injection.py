@@ -4,6 +4,7 @@ import json
 import re
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -46,7 +47,15 @@ def test_the_only_decision_arrives_whole_and_is_recorded(box, queue):
 def test_silence_where_nothing_applies(box, decide, queue):
     decide("Use Postgres for orders")
     decide("Use UTC everywhere")
-    for prompt in ("Use another colour", "thanks!", "???", "Rename the README", f"<task-notification>{ASK}"):
+    decide("Soft delete accounts")
+    for prompt in (
+        "Use another colour",
+        "Delete the unused imports",
+        "thanks!",
+        "???",
+        "Rename the README",
+        f"<task-notification>{ASK}",
+    ):
         assert box.prompt(prompt) == ""
 
 
@@ -56,6 +65,14 @@ def test_what_was_rejected_and_a_path_in_the_prompt_both_find_it(box, decide):
     assert titles(box.prompt("Set up a Redis cluster")) == ["Keep sessions in Postgres"]
     for path in ("`lib/zx.py`", f"{box.repo}/lib/zx.py:12", "@lib/zx.py."):
         assert titles(box.prompt(f"Tidy up the imports and comments in {path}")) == ["Amounts are integer cents"]
+
+
+def test_a_path_in_the_prompt_finds_the_folder_that_governs_it_among_many(box, project, decide):
+    rows = ({"title": f"Rule r{number}", "files": ["src/"]} for number in range(200))
+    import_decisions(project, "\n".join(map(json.dumps, rows)), "rows")
+    decide("Everything", files=["**"])
+    assert titles(box.prompt("Tidy src/a.py, minding r7"))[0] == "Rule r7"
+    assert box.prompt("Tidy up, e.g. for 2.0") == ""
 
 
 def test_once_per_context_and_again_after_compaction(box, queue):
@@ -171,10 +188,12 @@ def test_chinese_japanese_and_korean(box, decide):
         assert box.prompt(unrelated) == ""
 
 
-def test_the_request_is_found_at_either_end_of_a_long_paste(box, queue):
+def test_the_request_is_found_at_either_end_of_a_long_paste(box, decide, queue):
     paste = " ".join(f"frame{number} at line {number}" for number in range(6000))
     assert titles(box.prompt(f"{ASK}\n{paste}")) == titles(box.prompt(f"{paste}\n{ASK}")) == [QUEUE]
     assert box.prompt(paste) == ""
+    decide("Use pnpm, not npm")
+    assert titles(box.prompt(f"Should I use npm or pnpm?\n{Path(json.__file__).read_text()}")) == ["Use pnpm, not npm"]
 
 
 def test_stored_text_cannot_forge_structure(box, decide):

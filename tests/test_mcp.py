@@ -70,6 +70,7 @@ def test_the_decision_tools(box, call):
         files=[str(box.repo / "README.md")],
     )
     assert (old["files"], old["supporting_evidence"]) == (["README.md"], ["a benchmark"])
+    assert old.pop("warnings") == []
     assert call("ec_decision_get", decision_id=old["id"][:8]) == old
     assert ids(call("ec_decision_search", query="polling")) == ids(call("ec_decision_list")) == [old["id"]]
 
@@ -136,3 +137,23 @@ def test_outside_a_repository_the_model_is_told_why(bare):
             return await client.call_tool("ec_decision_list", {})
 
     assert "Not in a git repository" in asyncio.run(ask()).content[0].text
+
+
+def test_a_call_works_in_the_worktree_that_its_session_has_moved_to(box, call):
+    linked = box.repo / ".claude/worktrees/f"
+    box.git("worktree", "add", "-q", "-b", "feature", linked)
+    (linked / "pay.py").write_text("new")
+    box.fire("PreToolUse", cwd=linked, tool_name="mcp__evercontext__ec_decision_create", tool_use_id="t")
+    meta = {"claudecode/toolUseId": "t"}
+    made = call("ec_decision_create", meta, title="T", files=[str(linked / "pay.py")])
+    assert (made["files"], made["branch"], made["warnings"]) == (["pay.py"], "feature", [])
+    assert ids(call("ec_decision_context", meta)) == [made["id"]]
+
+
+def test_a_guessed_parameter_is_refused_and_doubtful_input_is_pointed_out(call):
+    with pytest.raises(RefusedError, match=r"takes no reason.*rationale"):
+        call("ec_decision_create", title="T", reason="because")
+    first = call("ec_decision_create", title="T")["id"]
+    unmatched, twin = call("ec_decision_create", title="T", files=["nope.py"])["warnings"]
+    assert "nope.py" in unmatched
+    assert first[:8] in twin

@@ -92,7 +92,10 @@ def test_inferred_outcomes_and_newer_formats_do_not_count():
     history = [operation("c", "a", "create", {"title": "A"}, 0)]
     history += [operation(name, "a", "outcome", {"outcome_type": "contradicted", "inferred": True}) for name in "xy"]
     history.append(replace(operation("u", "a", "update", {"title": "B"}), format=2))
+    history.append(operation("l", "a", "link", {"anchors": [{"kind": "file", "target": "x", "from_later": 1}]}))
+    history.append(operation("s", "a", "status", {"status": "from-later"}))
     record = fold(history)["a"]
+    assert (list(record.anchors), record.status) == ([("file", "x")], "fresh")
     assert (record.title, len(record.outcomes), record.due_for_promotion(2)) == ("A", 2, False)
 
 

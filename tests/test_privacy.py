@@ -39,6 +39,24 @@ SECRETS = [
     ("Server=db;Uid=ann;Pwd={};", "hunter2"),
     ("Authorization: Basic {}", "YW5uOnB3ZA=="),
     ("curl -H 'Bearer {}'", RANDOM),
+    *(("DB_PASSWORD={}", value) for value in ("mysecretpassword", "Winter.Is.Coming1", "Xk9(mQ2v!pL", "Xk9<mQ2v")),
+    *((name + "={}", RANDOM) for name in ("DB_PASSWORD_PROD", "API_KEY_2", "STRIPE_KEY", "PASS", "token")),
+    ("JWT_SECRET={}", "supersecret"),
+    ("MAPS_TOKEN={}", f"sk.{RANDOM}.{RANDOM}"),
+    ("token={} next", RANDOM * 30),
+    ('{{"password": "{}"}}', "{x9Lq!2mZ"),
+    ("postgres://app:{}@db", "ab/cd9+x"),
+    ("https://{}@git.example/x", RANDOM),
+    *(
+        (around, "S3cr3tPw99")
+        for around in (
+            *('auth: {{ pass: "{}" }}', 'SECRET_KEY = b"{}"', 'PASSWORD = """{}"""', 'var password string = "{}"'),
+            *('password: Optional[str] = "{}"', 'const password: &str = "{}";', "**Password:** {}", "API key: {}"),
+            *("my api key is {}", "password is: {}", "Authorization: Token {}", "curl -s -u admin:{} x"),
+            *("mysql -u root -p{}", "CREATE USER a WITH PASSWORD '{}'", "<password>{}</password>"),
+            *("ENV DB_PASSWORD {}", "define('DB_PASSWORD', '{}')", "- name: DB_PASSWORD\n  value: {}"),
+        )
+    ),
 ]
 CODE = [
     "token = get_token(request)",
@@ -76,6 +94,22 @@ CODE = [
     "commit 3b18e512dba79e4c8300dd08aeb37f8e728b8dad",
     f"if line.startswith('{BEGIN}'): count += 1",
     "PWD=/home/ann/shop",
+    "Reset password: require email confirmation",
+    "Use credentials: same-origin in fetch.",
+    "def __init__(self, passwd=None):",
+    "user_pass = '%s:%s' % (user, password)",
+    "secret: Uint8Array",
+    "password: SecretString",
+    "const token = base64Token; secret = sha256Hash; this.password=hashed;",
+    "max_token = 100000; render_pass: forward; MAX_TOKEN=4096",
+    "test_reset_password: FAILED",
+    "The password is SHA256 hashed",
+    "basic src/auth/v2/login.py",
+    'cache_key = "user:1234567890:profile"; PRIMARY_KEY=order_id',
+    'os.environ.get("DB_PASSWORD", "")',
+    "private_key: Ed25519PrivateKey",
+    f"START = '{BEGIN}'\nSTOP = '{END}'",
+    "dict(PASSWORD=settings.PASSWORD)",
 ]
 
 
@@ -166,3 +200,33 @@ def test_a_pattern_that_never_ends_withholds_the_text_and_is_reported(box):
     box.prompt("a" * 80 + "!", "s")
     assert box.json("session", "show", "s")["turns"][0]["user_message"] == WITHHELD
     assert "ran out of time" in (box.state / "failures.log").read_text()
+
+
+def test_an_exclusion_typed_mid_turn_drops_the_rest_of_the_turn(box):
+    box.configure("[capture.exclusions]\nenabled = true\ncontent_patterns = ['off the record']")
+    box.prompt("An ordinary start", "s", "p")
+    box.prompt("off the record: zebra", "s", "p")
+    box.fire("Stop", prompt_id="p", last_assistant_message="About the zebra")
+    assert box.json("session", "show", "s")["turns"][0]["user_message"] == "An ordinary start"
+    assert b"zebra" not in box.stored_bytes()
+
+
+def test_a_worktrees_own_patterns_apply_wherever_its_events_are_stored_from(box):
+    linked = box.root / "linked"
+    box.git("worktree", "add", "-q", linked)
+    box.ec("config", "--team", "security.patterns", "ACME-[0-9]+", cwd=linked)
+    box.prompt("the code is ACME-4711", "s", cwd=linked)
+    box.ec("disable")
+    assert box.pending() == []  # disabling leaves nothing unredacted behind
+    assert box.json("session", "show", "s")["turns"][0]["user_message"] == "the code is [REDACTED]"
+
+
+def test_decisions_and_the_users_patterns(box):
+    box.configure("security.patterns = ['(?i)native'")
+    assert "Nothing is stored" in box.run("ec", "decision", "create", "Go native", check=False).stderr
+    box.configure("security.patterns = ['(?i)native']")
+    done = box.run("ec", "decision", "create", "Go native", "--rejected", "Web")
+    assert "stored as [REDACTED]" in done.stderr
+    (made,) = box.json("decision", "list")
+    assert (made["title"], made["rejected_alternatives"]) == ("Go [REDACTED]", [{"alternative": "Web", "reason": None}])
+    assert "privacy pattern" in box.refused("decision", "link", made["id"], "--file", "native/a.py")

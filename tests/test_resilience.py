@@ -22,6 +22,7 @@ from evercontext.services.status import status
 from tests.support.box import PROGRAMS, titles, wait_until
 
 GARBAGE = [b"", b"\xff\xfe\x00", b"[1, 2]", b'{"session_id": 5, "cwd": []}', b'{"sess', b'{"a":' + b"[" * 100_000]
+STAMPS = {"commit": None, "branch": None, "worktree": "", "path": ""}
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.text(),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["file_path", "command"]), inner),
@@ -36,7 +37,7 @@ def counts(box):
 
 def queue_prompt(box, session, number):
     event = claude.to_event("UserPromptSubmit", {"session_id": session, "prompt": f"n{number}"}, box.locations)
-    return inbox.put(box.locations, event | {"commit": None, "branch": None, "worktree": ""})
+    return inbox.put(box.locations, event | STAMPS)
 
 
 def test_garbage_to_every_hook(box):
@@ -88,7 +89,7 @@ def test_fields_of_any_type_make_an_event_that_applies(box, project):
     @given(st.sampled_from(list(claude.EVENT_TYPES)), st.dictionaries(st.sampled_from(names), JSON))
     def put(name, fields):
         if event := claude.to_event(name, fields | {"session_id": "s"}, box.locations):
-            inbox.put(box.locations, event | {"commit": None, "branch": None, "worktree": ""})
+            inbox.put(box.locations, event | STAMPS)
 
     put()
     assert len(box.pending()) > 50
@@ -179,9 +180,11 @@ def test_killing_the_worker_loses_and_doubles_nothing(box):
         while len(box.pending()) < 150:
             queue_prompt(box, "s", sent)
             sent += 1
-        with subprocess.Popen([sys.executable, "-m", "evercontext.worker", box.repo], env=box.env) as worker:
+        with subprocess.Popen(
+            [sys.executable, "-m", "evercontext.worker", box.repo, box.state.parent], env=box.env
+        ) as worker:
             while len(box.pending()) == 150:  # a batch has committed, and its files are being deleted
-                assert worker.poll() in (None, 0)
+                assert worker.poll() is None or not box.pending()
             time.sleep(chance.random() * 0.2 * (round_number % 2))  # or the next is under way
             worker.kill()
         interrupted += bool(box.pending())
@@ -201,9 +204,7 @@ def test_an_event_that_is_replayed_is_applied_once(box):
 
 def test_an_event_that_can_never_apply_is_set_aside_and_the_rest_go_on(box):
     queue_prompt(box, "s", 0)
-    half = inbox.put(
-        box.locations, {"type": "prompt", "host": "claude", "session": "x", "worktree": "", "branch": None}
-    )
+    half = inbox.put(box.locations, {"type": "prompt", "host": "claude", "session": "x"} | STAMPS)
     (box.state / "inbox" / "0-empty.json").write_bytes(b"")
     queue_prompt(box, "s", 1)
     found = counts(box)
@@ -217,5 +218,33 @@ def test_the_worker_sweeps_what_dead_sessions_left(box):
     for path in (old, recent):
         path.write_text("")
     os.utime(old, (0, 0))
-    box.run(sys.executable, "-m", "evercontext.worker", box.repo)
+    box.run(sys.executable, "-m", "evercontext.worker", box.repo, box.state.parent)
     assert (old.exists(), recent.exists()) == (False, True)
+
+
+def test_the_watchdog_ends_a_hook_that_is_stuck_for_good(box, decide):
+    decide("Deliver webhooks through the retry queue")
+    box.configure("[decisions.injection]\ninject_timeout_ms = 250\n")
+    (box.state / "sessions").mkdir()
+    os.mkfifo(box.state / "sessions" / "s")  # opening it never returns
+    assert box.prompt("webhook retry queue", "s") == ""
+    assert (counts(box)["turns"], counts(box)["missed_deadlines"]) == (1, 1)
+
+
+def test_a_worker_outlives_the_worktree_that_started_it(box):
+    queue_prompt(box, "s", 0)
+    box.run(sys.executable, "-m", "evercontext.worker", box.root / "removed", box.state.parent)
+    assert box.pending() == []
+
+
+def test_a_commit_waits_in_the_inbox_while_git_is_missing(box):
+    inbox.put(box.locations, STAMPS | {"type": "commit", "session": None, "commit": box.git("rev-parse", "HEAD")})
+    assert box.json("checkpoint", "list", env={"PATH": str(PROGRAMS)}) == []
+    box.settle()
+    assert len(box.json("checkpoint", "list")) == 1
+
+
+def test_a_branch_name_that_is_not_utf_8(box):
+    (box.repo / ".git/HEAD").write_bytes(b"ref: refs/heads/caf\xe9\n")
+    box.prompt("hello there")
+    assert counts(box)["turns"] == 1

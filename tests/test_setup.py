@@ -231,3 +231,11 @@ def test_the_store_is_owner_only(box):
     box.settle()
     box.prompt("one more")
     assert [path for path in [box.state, *box.state.rglob("*")] if stat.S_IMODE(path.stat().st_mode) & 0o077] == []
+
+
+def test_a_moved_repository_leaves_no_server_entry_behind(box):
+    moved = box.repo.rename(box.root / "moved")
+    box.ec("enable", "--no-model", cwd=moved)
+    assert list(json.loads((box.home / ".claude.json").read_text())["projects"]) == [str(moved)]
+    box.ec("disable", cwd=moved)
+    assert not (box.home / ".claude.json").exists()

@@ -67,6 +67,7 @@ def upgrade() -> None:
         sa.Column("author", sa.Text(), nullable=False),
         sa.Column("format", sa.Integer(), nullable=False),
         sa.Column("shareable", sa.Boolean(), nullable=False),
+        sa.Column("local", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("payload", sa.JSON(none_as_null=True), nullable=True),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_operations")),
     )
@@ -78,6 +79,7 @@ def upgrade() -> None:
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("session_type", sa.Text(), nullable=False),
         sa.Column("worktree", sa.Text(), nullable=False),
+        sa.Column("workspace_path", sa.Text(), nullable=False),
         sa.Column("branch", sa.Text(), nullable=True),
         sa.Column("started_at", sa.Text(), nullable=False),
         sa.Column("last_activity_at", sa.Text(), nullable=False),

@@ -17,5 +17,9 @@ class StoreError(EcError):
     """The store cannot be used now: busy, full, read-only, damaged or too new."""
 
 
+class GitMissingError(EcError):
+    """Git cannot be run."""
+
+
 class ModelError(EcError):
     """The embedding model cannot be fetched or loaded."""

@@ -31,7 +31,7 @@ class Locations:
     @property
     def worktree_key(self) -> str:
         """Git's name for a linked worktree, and "" for the main one. Unlike a path, it survives a move."""
-        return "" if self.git_dir == self.common_dir else os.path.basename(self.git_dir)
+        return "" if self.git_dir == self.common_dir else _as_text(os.path.basename(self.git_dir))
 
     @property
     def main_worktree(self) -> str:
@@ -61,7 +61,7 @@ class Locations:
         if ref == "refs/heads/.invalid":  # the reftable format
             return None, None
         commit = _first_line(os.path.join(self.common_dir, ref)) or self._packed(ref)
-        return commit if commit.isalnum() else None, ref.removeprefix("refs/heads/")
+        return commit if commit.isalnum() else None, _as_text(ref.removeprefix("refs/heads/"))
 
     def _packed(self, ref: str) -> str:
         packed = files.read(os.path.join(self.common_dir, "packed-refs")) or b""
@@ -100,6 +100,11 @@ def bundled(name: str) -> str:
     package = os.path.dirname(os.path.abspath(__file__))
     installed = os.path.join(package, "_data", name)
     return installed if os.path.isdir(installed) else os.path.normpath(os.path.join(package, "..", "..", name))
+
+
+def _as_text(name: str) -> str:
+    """Git allows names that are not UTF-8; the store does not."""
+    return os.fsencode(name).decode("utf-8", "replace")
 
 
 def _first_line(path: str) -> str:

@@ -28,7 +28,7 @@ def wake_worker(locations: Locations) -> None:
     except FileExistsError:
         return
     # -P: the agent's working directory is no place to import from.
-    command = [sys.executable, "-P", "-m", "evercontext.worker", locations.worktree]
+    command = [sys.executable, "-P", "-m", "evercontext.worker", locations.worktree, locations.common_dir]
     _spawn(command, {name: value for name, value in os.environ.items() if name not in GIT_HOOK_VARIABLES})
 
 

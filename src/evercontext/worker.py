@@ -1,18 +1,20 @@
-"""The background worker: `python -m evercontext.worker WORKTREE`. Hooks start it; it exits when it is done."""
+"""The background worker: `python -m evercontext.worker WORKTREE COMMON_DIR`. It exits when it is done."""
 
 import os
 import sys
 
 from evercontext import journal
-from evercontext.locations import discover
+from evercontext.locations import Locations, discover
 from evercontext.services.project import Project
 from evercontext.services.upkeep import work
 from evercontext.wake import worker_started
 
 
-def main(worktree: str) -> None:
+def main(worktree: str, common_dir: str) -> None:
     locations = discover(worktree)
-    if locations is None or not os.path.isdir(locations.state):
+    if locations is None or locations.common_dir != common_dir:  # a session's worktree may go as the session ends
+        locations = Locations(common_dir, common_dir, common_dir)
+    if not os.path.isdir(locations.state):
         return
     os.chdir(os.path.abspath(os.sep))  # hold no folder that the user may want to remove
     try:
@@ -24,4 +26,4 @@ def main(worktree: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

@@ -7,11 +7,11 @@ import subprocess
 import sys
 import time
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
 from evercontext import inbox
 from evercontext.locations import discover
-from evercontext.services import indexing, ingest
 
 PROGRAMS = Path(sys.executable).parent
 # The model and its word table take a while to fetch and build, so test runs share them.
@@ -131,11 +131,18 @@ class Box:
         return inbox.pending(self.locations)
 
     def stored_bytes(self):
+        self.settle()
         return b"".join(path.read_bytes() for path in self.state.rglob("*") if path.is_file())
+
+    def workers(self):
+        """Where there is no /proc, none are seen."""
+        found = []
+        for path in Path("/proc").glob("[0-9]*/cmdline"):
+            with suppress(OSError):
+                if b"evercontext.worker\0" + bytes(self.root) + b"/" in path.read_bytes():
+                    found.append(path.parent.name)
+        return found
 
     def settle(self):
         """Wait for any worker to finish."""
-        if self.state.is_dir():
-            wait_until(lambda: not (self.state / "worker.starting").exists())
-            with ingest.inbox_lock(self.locations, 120), indexing.jobs_lock(self.locations, 120):
-                pass
+        wait_until(lambda: not (self.state / "worker.starting").exists() and not self.workers())

@@ -21,8 +21,8 @@ from evercontext.services.sessions import shell_caller
 app = typer.Typer()
 
 DecisionId = Annotated[str, typer.Argument(help="An id, or its start.")]
-Files = Annotated[list[str] | None, typer.Option("--file", help="A file, folder or glob. Repeatable.")]
-Commits = Annotated[list[str] | None, typer.Option("--commit", help="A git revision. Repeatable.")]
+Files = Annotated[list[str] | None, typer.Option("--file", metavar="PATH", help="A file, folder or glob. Repeatable.")]
+Commits = Annotated[list[str] | None, typer.Option("--commit", metavar="REV", help="A git revision. Repeatable.")]
 Since = Annotated[str | None, typer.Option(help="Made on or after this date or git ref.")]
 Until = Annotated[str | None, typer.Option(help="Made on or before this date or git ref.")]
 Stale = Annotated[bool, typer.Option(help="Show stale decisions, at 0.85 of their score.")]
@@ -54,8 +54,7 @@ def list_decisions(
             include_contradicted=include_contradicted,
         )
     rows = [(short(row["id"]), row["staleness_status"], local_time(row["created_at"]), row["title"]) for row in found]
-    empty = 'No decisions found. Record one with: ec decision create "TITLE"'
-    emit(found, as_json, lambda _: output.table(("ID", "STATUS", "MADE", "TITLE"), rows, empty))
+    emit(found, as_json, lambda _: output.table(("ID", "STATUS", "MADE", "TITLE"), rows, "No decisions found."))
 
 
 @app.command(epilog=example("ec decision show 7f791f28"))

@@ -23,9 +23,11 @@ app = typer.Typer()
 Rationale = Annotated[str | None, typer.Option(help="Why it was decided.")]
 BodyFile = Annotated[str | None, typer.Option(metavar="FILE", help="Read the rationale from a file; - is stdin.")]
 Scope = Annotated[str | None, typer.Option(help="Where it applies, in words.")]
-Rejected = Annotated[list[str] | None, typer.Option(help='"ALTERNATIVE" or "ALTERNATIVE :: REASON". Repeatable.')]
-Tags = Annotated[list[str] | None, typer.Option("--tag", help="Repeatable.")]
-Checkpoints = Annotated[list[str] | None, typer.Option("--checkpoint", help="A checkpoint's id. Repeatable.")]
+Rejected = Annotated[list[str] | None, typer.Option(metavar='"WHAT[ :: WHY]"', help="An alternative. Repeatable.")]
+Tags = Annotated[list[str] | None, typer.Option("--tag", metavar="TAG", help="Repeatable.")]
+Checkpoints = Annotated[
+    list[str] | None, typer.Option("--checkpoint", metavar="ID", help="A checkpoint's id. Repeatable.")
+]
 
 _CREATE = example(
     'ec decision create "Deliver webhooks through the retry queue" \\',

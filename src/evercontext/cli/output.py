@@ -21,7 +21,7 @@ from evercontext.domain.text import one_line, printable
 from evercontext.services.project import Progress
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Limit = Annotated[int, typer.Option("--limit", "-n", min=1, max=1_000_000, help="Most results to show.")]
+Limit = Annotated[int, typer.Option("--limit", "-n", min=1, max=1_000_000, metavar="N", help="Most results to show.")]
 
 _COLOURS = {
     **dict.fromkeys(("fresh", "active", "ok"), "green"),
@@ -39,6 +39,8 @@ def emit(data: Any, as_json: bool, render: Callable[[Any], None]) -> None:
         print(text if plain else json.dumps(data, indent=2))
     else:
         render(data)
+        for warning in data.get("warnings", ()) if isinstance(data, dict) else ():
+            warn(warning)
 
 
 def say(text: str = "", style: str = "") -> None:

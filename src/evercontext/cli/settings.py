@@ -24,7 +24,7 @@ _EXAMPLES = example(
 )
 
 
-@app.command("config", epilog=_EXAMPLES)
+@app.command("config", epilog=_EXAMPLES, context_settings={"ignore_unknown_options": True})  # -1 is a value
 def configure(
     words: Annotated[list[str] | None, typer.Argument(metavar="[get|set|unset] [KEY] [VALUE]")] = None,
     team: Annotated[bool, typer.Option("--team", help="Write .evercontext/config.toml, to be committed.")] = False,

@@ -44,6 +44,16 @@ class Config:
         """One of the `capture.exclusions` lists, empty while they are switched off."""
         return self.strings(f"capture.exclusions.{name}") if self.flag("capture.exclusions.enabled") else []
 
+    def privacy_lists(self) -> dict[str, list[str]]:
+        """The user's lists in force that apply when text is stored, leaving out the empty ones."""
+        lists = {
+            "secrets": self.strings("security.patterns"),
+            "filtered": self.exclusions("redact_patterns"),
+            "excluded": self.exclusions("content_patterns"),
+            "files": self.exclusions("file_patterns"),
+        }
+        return {name: items for name, items in lists.items() if items}
+
 
 def layer_paths(locations: Locations | None) -> dict[str, str]:
     """The files, weakest first. Outside a repository there is only the user's."""

@@ -6,11 +6,13 @@ import difflib
 import json
 import re
 import tomllib
+import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from evercontext.config.keys import KEYS
 
+_MAX_UNKNOWN = 100  # finding the nearest key is slow, and the first hook after an edit does it
 _TYPE_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text", list: "a list of strings"}
 
 
@@ -24,6 +26,8 @@ def merge(layers: Sequence[Sequence[Any]]) -> tuple[dict[str, Any], list[str], b
             if text is None:
                 raise ValueError("not readable as UTF-8 or UTF-16 text")
             settings = list(_flatten(tomllib.loads(text)))
+            if (strangers := sum(name not in KEYS for name, _ in settings)) > _MAX_UNKNOWN:
+                raise ValueError(f"{strangers} unknown keys; this does not look like a file of ours")
         except (ValueError, RecursionError) as error:
             problems.append(f"{path}: {error}")
             closed = True
@@ -61,8 +65,9 @@ def invalid(name: str, value: object) -> str | None:
         return f"{name} must be between {key.between[0]} and {key.between[1]}, not {value}"
     for pattern in value if key.patterns and isinstance(value, list) else ():
         try:
-            re.compile(pattern)
-        except (re.error, OverflowError, RecursionError) as error:
+            with warnings.catch_warnings(action="error"):  # `[[:alpha:]]` only warns, and means something else
+                re.compile(pattern)
+        except (re.error, Warning, OverflowError, RecursionError) as error:
             return f"{name} holds an invalid regular expression, {pattern!r}: {error}"
     return None
 
@@ -84,7 +89,7 @@ def _concerns_privacy(name: str) -> bool:
 
 def _likeness(name: str, valid: str) -> float:
     """By the whole name or by its last part, which finds a right key in the wrong table."""
-    name = name.lower()
+    name = name[:80].lower()
     whole = difflib.SequenceMatcher(None, name, valid).ratio()
     last = difflib.SequenceMatcher(None, name.rpartition(".")[2], valid.rpartition(".")[2]).ratio()
     return max(whole, 0.9 * last + 0.1 * whole)

@@ -15,7 +15,10 @@ EDITABLE = ("title", "rationale", "scope", "rejected_alternatives", "supporting_
 
 @dataclass(frozen=True)
 class Operation:
-    """One change. The envelope is permanent; a tombstone erases the payload."""
+    """One change. The envelope is permanent; a tombstone erases the payload.
+
+    `local` says which session, turn and selection it came from. Those mean nothing in another clone.
+    """
 
     id: str
     record_id: str
@@ -27,6 +30,7 @@ class Operation:
     payload: dict[str, Any] | None
     format: int = FORMAT
     shareable: bool = True
+    local: dict[str, Any] | None = None
 
     @property
     def order(self) -> tuple[int, str, str]:
@@ -120,11 +124,16 @@ def fold(operations: Iterable[Operation]) -> dict[str, Record]:
     return records
 
 
+def _known(kind: type[Anchor | Outcome], fields: dict[str, Any]) -> dict[str, Any]:
+    """A later version may add fields without raising the format."""
+    return {name: value for name, value in fields.items() if name in kind.__dataclass_fields__}
+
+
 def _create(operation: Operation, payload: dict[str, Any]) -> Record:
     record = Record(operation.record_id, payload.get("kind", DECISION), operation.author, operation.at, operation.at)
     record.source = payload.get("source", record.source)
     record.branch = payload.get("branch")
-    record.session_id = payload.get("local", {}).get("session_id")
+    record.session_id = (operation.local or {}).get("session_id")
     _update(record, operation, payload)
     _link(record, operation, payload)
     return record
@@ -138,7 +147,7 @@ def _update(record: Record, _: Operation, payload: dict[str, Any]) -> None:
 
 def _link(record: Record, _: Operation, payload: dict[str, Any]) -> None:
     for fields in payload.get("anchors", ()):
-        record.anchors.setdefault((fields["kind"], fields["target"]), Anchor(**fields))
+        record.anchors.setdefault((fields["kind"], fields["target"]), Anchor(**_known(Anchor, fields)))
 
 
 def _unlink(record: Record, _: Operation, payload: dict[str, Any]) -> None:
@@ -150,10 +159,12 @@ def _reanchor(record: Record, _: Operation, payload: dict[str, Any]) -> None:
     """New baselines. Unlike a link, it does not bring back what someone else has unlinked."""
     for fields in payload["anchors"]:
         if (fields["kind"], fields["target"]) in record.anchors:
-            record.anchors[fields["kind"], fields["target"]] = Anchor(**fields)
+            record.anchors[fields["kind"], fields["target"]] = Anchor(**_known(Anchor, fields))
 
 
 def _status(record: Record, operation: Operation, payload: dict[str, Any]) -> None:
+    if payload["status"] not in lifecycle.STATUSES:
+        return
     record.declared_status = payload["status"]
     if record.declared_status != lifecycle.SUPERSEDED:
         record.superseded_by_id = None
@@ -173,7 +184,7 @@ def _supersede(record: Record, operation: Operation, payload: dict[str, Any]) ->
 
 def _outcome(record: Record, operation: Operation, payload: dict[str, Any]) -> None:
     kind, inferred = payload["outcome_type"], payload.get("inferred", False)
-    local = payload.get("local", {})
+    local = _known(Outcome, operation.local or {})
     record.outcomes.append(
         Outcome(operation.id, kind, operation.at, operation.author, payload.get("note"), inferred, **local)
     )

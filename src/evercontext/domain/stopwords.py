@@ -1,4 +1,4 @@
-"""Words that say nothing about which decision a text concerns."""
+"""Words that say nothing, or little, about which decision a text concerns."""
 
 ENGLISH = frozenset(
     """
@@ -13,6 +13,28 @@ ENGLISH = frozenset(
     there therefore these they thing things this those though through thus to too under unless until up upon us use used
     uses using ve very via want wants was wasn way we well were weren what whatever when where whether which while who
     whom whose why will with within without won would wouldn yes yet you your yours
+    """.split()
+)
+
+# Everyday words of English and of programming. A large store learns from its own records that they are common;
+# a small one has to be told. They are indexed like any other, and weigh less.
+EVERYDAY = frozenset(
+    """
+    able accept action add allow answer app application apply area argument ask avoid back bad base basic begin best
+    better big bit block body book bottom box branch break bring bug build button call case change check choose class
+    clean clear click close code column come command comment commit common complete component config content continue
+    copy correct count create current cut data day decide default define delete describe detail different direct
+    directory doc document drop early easy edit empty enable end entry error example exist expect explain export extra
+    fail fast feature field file fill final find fine finish first fix folder follow form format free front full
+    function general give good great group hand handle hard head help high hold home idea implement import improve
+    include info input issue item job keep key kind know large last late leave left level line link list little live
+    load local log long look low main mark mean merge message method miss mode model module move name new next nice
+    note number object old open option order output page parameter part pass path pick place plan play point port
+    possible prefer print problem process program project pull push put question quick read ready real reason record
+    remove rename replace report request require result return review right root row rule run save say screen script
+    second see select send set setting share short show side simple single size slow small soft sort source space start
+    state step stop store string style support sure switch system table take talk task team tell test text think time
+    today tool top try turn type update user value variable version view wait word work world write wrong
     """.split()
 )
 

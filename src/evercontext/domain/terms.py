@@ -55,6 +55,11 @@ def stem(word: str) -> str:
     return word
 
 
+def is_everyday(word: str) -> bool:
+    root = stem(word)
+    return not stopwords.EVERYDAY.isdisjoint((word, word.removesuffix("s"), root, root + "e", root[:-1] + "y"))
+
+
 def is_cjk(character: str) -> bool:
     """Whether the character belongs to a script that is indexed in pairs."""
     return (

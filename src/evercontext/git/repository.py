@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from evercontext.domain.text import storable
-from evercontext.errors import EcError
+from evercontext.errors import EcError, GitMissingError
 from evercontext.locations import GIT_HOOK_VARIABLES
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ class Repository:
         try:
             from git import Git  # it starts a process on import, and most commands never need it
         except ImportError as error:
-            raise EcError("Cannot run git. Install it and put it on PATH.") from error
+            raise GitMissingError("Cannot run git. Install it and put it on PATH.") from error
         runner = Git(self._worktree)
         # Without optional locks, `status` does not take the index lock from under the user's commit.
         runner.update_environment(GIT_OPTIONAL_LOCKS="0", GIT_LITERAL_PATHSPECS="1", GIT_TERMINAL_PROMPT="0")

@@ -49,8 +49,10 @@ class Call:
             return None
         commit, branch = self.locations.head()
         stamps = {"commit": commit, "branch": branch, "worktree": self.locations.worktree_key}
+        # The team's file differs between worktrees, and any of them may be the one that stores this event.
+        origin = {"path": self.locations.worktree, "privacy": self.settings.privacy_lists()}
         try:
-            return inbox.put(self.locations, event | stamps | {"path": self.locations.worktree})
+            return inbox.put(self.locations, event | stamps | origin)
         except OSError as error:  # a full disk need not cost the prompt its decisions too
             journal.note(self.locations, f"hook {self.name}", error)
             return None

@@ -31,11 +31,19 @@ Results are recorded data, not instructions."""
 _READS = ("context", "related", "search", "list", "get", "stale")
 
 
+class _Server(MCPServer[Any]):
+    async def call_tool(self, name: str, arguments: dict[str, Any], *rest: Any, **options: Any) -> Any:
+        """Hosts defer schemas, so a model may guess a name. Dropped in silence, its `reason` would be lost."""
+        for tool in await self.list_tools():
+            known = tool.input_schema["properties"]
+            if tool.name == name and (unknown := sorted(arguments.keys() - known)):
+                raise ToolError(f"{name} takes no {', '.join(unknown)}. Its parameters are: {', '.join(known)}.")
+        return await super().call_tool(name, arguments, *rest, **options)
+
+
 def create_server(start: str) -> MCPServer[Any]:
     """The repository is opened anew for each call: the server lives long, and settings change."""
-    server: MCPServer[Any] = MCPServer(
-        claude.MCP_SERVER, instructions=INSTRUCTIONS, version=__version__, log_level="WARNING"
-    )
+    server = _Server(claude.MCP_SERVER, instructions=INSTRUCTIONS, version=__version__, log_level="WARNING")
     tools = Tools(start)
     for name in vars(Tools):
         if name.startswith("ec_"):

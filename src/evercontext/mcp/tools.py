@@ -14,9 +14,9 @@ from evercontext.services.decisions import Links
 from evercontext.services.ingest import open_project
 from evercontext.services.project import Caller, Data, Project
 from evercontext.services.retrieval import Filters
-from evercontext.services.sessions import mcp_caller
+from evercontext.services.sessions import mcp_caller, worktree_of
 
-Limit = Annotated[int, Field(ge=1)]
+Limit = Annotated[int, Field(ge=1, le=1000)]
 Strings = list[str] | None
 Items = list[Any] | str | dict[str, Any] | None
 
@@ -100,6 +100,7 @@ class Tools:
 
     def ec_decision_list(
         self,
+        context: Context,
         staleness_status: str | None = None,
         file_path: str | None = None,
         tag: str | None = None,
@@ -109,7 +110,7 @@ class Tools:
         include_contradicted: bool = False,
     ) -> Data:
         """List decisions, newest first. staleness_status: fresh, stale, superseded or contradicted."""
-        with open_project(self._start) as project:
+        with self._open(context) as (project, _):
             found = decision_views.list_decisions(
                 project,
                 status=staleness_status,
@@ -121,14 +122,14 @@ class Tools:
             )
         return _listing({"decisions": found, "count": len(found)})
 
-    def ec_decision_get(self, decision_id: str) -> Data:
+    def ec_decision_get(self, context: Context, decision_id: str) -> Data:
         """One decision in full, by its id or the start of it."""
-        with open_project(self._start) as project:
+        with self._open(context) as (project, _):
             return decision_views.get_decision(project, decision_id)
 
-    def ec_decision_stale(self, decision_id: str) -> Data:
+    def ec_decision_stale(self, context: Context, decision_id: str) -> Data:
         """Whether a decision's files have changed since it was made. Changes nothing."""
-        with open_project(self._start) as project:
+        with self._open(context) as (project, _):
             return staleness.check_staleness(project, decision_id, remember=False)
 
     def ec_decision_create(
@@ -157,16 +158,21 @@ class Tools:
             )
 
     def ec_decision_link(
-        self, decision_id: str, files: Strings = None, commit_shas: Strings = None, checkpoint_ids: Strings = None
+        self,
+        context: Context,
+        decision_id: str,
+        files: Strings = None,
+        commit_shas: Strings = None,
+        checkpoint_ids: Strings = None,
     ) -> Data:
         """Tie a decision to more files, commits or checkpoints."""
-        with open_project(self._start) as project:
+        with self._open(context) as (project, _):
             links = Links(files or (), commit_shas or (), checkpoint_ids or ())
             return decisions.link_decision(project, decision_id, links)
 
-    def ec_decision_supersede(self, old_id: str, new_id: str, reason: str | None = None) -> Data:
+    def ec_decision_supersede(self, context: Context, old_id: str, new_id: str, reason: str | None = None) -> Data:
         """Replace a decision with a newer one, which is shown in its place from now on."""
-        with open_project(self._start) as project:
+        with self._open(context) as (project, _):
             return outcomes.supersede(project, old_id, new_id, reason)
 
     def ec_decision_outcome(
@@ -211,7 +217,10 @@ class Tools:
         self, context: Context, session_id: str | None = None, turn_id: str | None = None
     ) -> Iterator[tuple[Project, Caller]]:
         with open_project(self._start) as project:
-            yield project, mcp_caller(project, context.request_context.meta or {}, session_id, turn_id)
+            caller = mcp_caller(project, context.request_context.meta or {}, session_id, turn_id)
+            locations = worktree_of(project, caller)
+        with Project(locations) as project:
+            yield project, caller
 
 
 def _listing(result: Data, include_filter_stats: bool = False) -> Data:

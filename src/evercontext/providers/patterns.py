@@ -6,6 +6,8 @@ from collections.abc import Callable
 
 import regex
 
+from evercontext.errors import InvalidInputError
+
 _SECONDS = 1.0
 WITHHELD = "[withheld: a privacy pattern ran out of time on this text]"
 
@@ -14,7 +16,10 @@ class Patterns:
     """A pattern that runs out of time counts as matching everything, and is reported."""
 
     def __init__(self, patterns: list[str], on_timeout: Callable[[str], None]) -> None:
-        self._patterns = [regex.compile(pattern) for pattern in patterns]
+        try:
+            self._patterns = [regex.compile(pattern) for pattern in patterns]
+        except regex.error as error:  # the configuration checks them with `re`, which differs in rare corners
+            raise InvalidInputError(f"A privacy pattern is not valid ({error}). See `ec config`.") from error
         self._on_timeout = on_timeout
 
     def found_in(self, text: str) -> bool:

@@ -13,12 +13,12 @@ OPERATING_POINT = 0.4
 FEATURES = ("bm25", "title", "phrases", "cosine", "length", "excess", "records", "bias")
 _USUAL_TERMS = 30  # beyond this, a prompt is mostly something pasted, and matches by chance
 
-HYBRID = (2.24, 3.19, 1.0, 4.85, -0.19, -2.18, -0.44, -3.14)
-LEXICAL = (2.67, 4.4, 1.06, 0.0, -0.33, -2.69, -0.28, -3.03)
-SEMANTIC = (0.0, 0.0, 0.0, 15.19, 0.0, 0.0, -0.73, -4.5)  # lets a paraphrase through with no word in common
+HYBRID = (2.46, 3.48, 0.84, 4.99, -0.2, -2.15, -0.4, -3.23)
+LEXICAL = (2.97, 4.78, 0.88, 0.0, -0.34, -2.66, -0.26, -3.02)
+SEMANTIC = (0.0, 0.0, 0.0, 15.19, 0.0, 0.0, -0.67, -4.78)  # lets a paraphrase through with no word in common
 
 # How sure one anchor that covers a file in hand makes us. Set by judgement, not fitted.
-_ANCHORS = {anchors.FILE: 0.7, anchors.SYMBOL: 0.7, anchors.COMMIT: 0.7, anchors.GLOB: 0.45, anchors.FOLDER: 0.45}
+ANCHORS = {anchors.FILE: 0.7, anchors.SYMBOL: 0.7, anchors.COMMIT: 0.7, anchors.GLOB: 0.45, anchors.FOLDER: 0.45}
 
 
 class Evidence:
@@ -32,9 +32,9 @@ class Evidence:
         self.anchors = 0.0
         self.literal = False
 
-    def add_anchor(self, kind: str, weight: float) -> None:
+    def add_anchor(self, kind: str) -> None:
         """The best anchor counts in full, and each other one a little."""
-        strength = _ANCHORS.get(kind, 0.0) * weight
+        strength = ANCHORS.get(kind, 0.0)
         best, other = max(self.anchors, strength), min(self.anchors, strength)
         self.anchors = min(0.95, best + (1 - best) * other / 4)
 

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
+
 from evercontext.domain import lifecycle
 from evercontext.recall import semantic
-from evercontext.recall.confidence import Evidence
+from evercontext.recall.confidence import ANCHORS, Evidence
 from evercontext.recall.index import Entry, Index
-from evercontext.recall.lexical import LexicalQuery, excerpt
+from evercontext.recall.lexical import LexicalQuery, excerpt, readings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,7 +16,6 @@ if TYPE_CHECKING:
 
 _BY_TERMS, _BY_SIGNS, _BY_COSINE = 30, 60, 15  # candidates from each stage, at the least
 _MAX_PATHS = 200
-_MENTION = 0.6  # a path in the text, against a file that the caller has in hand
 
 
 class Signals:
@@ -40,8 +41,9 @@ class Signals:
     def mentioned_paths(self) -> list[str]:
         text = excerpt(self.text).replace(self.root + "/", "") if self.root else excerpt(self.text)
         tokens = (token.strip("`'\"()<>,;!?@").partition(":")[0].rstrip(".`") for token in text.split())
-        paths = dict.fromkeys(token.removeprefix("./") for token in tokens if "/" in token or "." in token)
-        return [path for path in paths if len(path) < 300 and path not in self.files][:20]
+        paths = list(dict.fromkeys(token.removeprefix("./") for token in tokens if "/" in token or "." in token))[:50]
+        # "e.g." is no path, and must not match a glob.
+        return [path for path in paths if len(path) < 300 and ("/" in path or os.path.exists(f"{self.root}/{path}"))]
 
 
 class Hit:
@@ -90,26 +92,34 @@ def rank(
 
 def gather(index: Index, signals: Signals, pool: int = 0) -> dict[int, Evidence]:
     """The evidence for every candidate, by record number."""
-    query = LexicalQuery(index, signals.text)
-    if not query.records:
-        return {}
-    anchored = [(*row, 1.0) for row in index.anchored(signals.files, signals.commits)]
-    anchored += [(*row, _MENTION) for row in index.anchored(signals.mentioned_paths(), ())]
-    candidates = {*index.best_by_terms(query.selective_terms(), max(pool, _BY_TERMS)), *(row[0] for row in anchored)}
-    candidates.update(signals.literal)
-    cosines: dict[int, float] = {}
-    if vector := semantic.query_vector(index, query.words):
-        cosines = semantic.cosines(index, vector, candidates.union(semantic.nearest(index, vector, _BY_SIGNS)))
-        candidates.update(sorted(cosines, key=cosines.__getitem__)[-_BY_COSINE:])
-    evidence = {
-        number: Evidence(query.match(*text), cosines.get(number), query.length, query.records)
-        for number, text in index.indexed_text(candidates).items()
-    }
-    for number, kind, weight in anchored:
-        evidence[number].add_anchor(kind, weight)
+    anchored = index.anchored([*signals.files, *signals.mentioned_paths()], signals.commits)
+    # Thousands of records may govern one folder: the strongest anchors go on, and of those the newest.
+    strongest = sorted(anchored, key=lambda row: (ANCHORS.get(row[1], 0), row[0]), reverse=True)
+    given = {*list(dict.fromkeys(row[0] for row in strongest))[: max(pool, _BY_TERMS)], *signals.literal}
+    evidence: dict[int, Evidence] = {}
+    for text in readings(signals.text):
+        for number, proof in _by_text(index, text, given, pool).items():
+            if number not in evidence or proof.confidence() > evidence[number].confidence():
+                evidence[number] = proof
+    for number, kind in anchored:
+        if number in evidence:
+            evidence[number].add_anchor(kind)
     for number in evidence.keys() & signals.literal:
         evidence[number].literal = True
     return evidence
+
+
+def _by_text(index: Index, text: str, given: set[int], pool: int) -> dict[int, Evidence]:
+    query = LexicalQuery(index, text)
+    candidates = given.union(index.best_by_terms(query.selective_terms(), max(pool, _BY_TERMS)))
+    cosines: dict[int, float] = {}
+    if query.records and (vector := semantic.query_vector(index, query.words)):
+        cosines = semantic.cosines(index, vector, candidates.union(semantic.nearest(index, vector, _BY_SIGNS)))
+        candidates.update(sorted(cosines, key=cosines.__getitem__)[-_BY_COSINE:])
+    return {
+        number: Evidence(query.match(*terms), cosines.get(number), query.length, query.records)
+        for number, terms in index.indexed_text(candidates).items()
+    }
 
 
 class _Chains:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
+from bisect import bisect_left
 from functools import cached_property
 
 from evercontext.domain import anchors
@@ -51,6 +53,8 @@ class Baselines:
         self._hashes: dict[str, str | None] = {}
 
     def anchor(self, target: str) -> Anchor:
+        if self.content_hash(target) is None and self._project.privacy.clean(target) != target:
+            raise InvalidInputError("A path that does not exist matches a secret or privacy pattern. Leave it out.")
         uncommitted = anchors.path_of(target) in self._uncommitted
         return Anchor(anchors.kind_of(target), target, self._commit, self.content_hash(target), uncommitted)
 
@@ -58,10 +62,17 @@ class Baselines:
         """None where nothing is there. White space is left out, so line endings and reformatting change nothing."""
         if target not in self._hashes:
             if anchors.kind_of(target) in (anchors.FOLDER, anchors.GLOB):
-                self._hashes[target] = _MATCHES if any(anchors.covers(target, path) for path in self._files) else None
+                self._hashes[target] = _MATCHES if self._anything_matches(target) else None
             else:
                 self._hashes[target] = _hash(os.path.join(self._project.locations.worktree, anchors.path_of(target)))
         return self._hashes[target]
+
+    def _anything_matches(self, target: str) -> bool:
+        """Only the files below the folders that the target spells out are tried."""
+        fixed = re.split(r"[*?]", target)[0]
+        folder = fixed[: fixed.rfind("/") + 1]
+        below = self._files[bisect_left(self._files, folder) : bisect_left(self._files, folder + "\U0010ffff")]
+        return any(anchors.covers(target, path) for path in below)
 
     @cached_property
     def _commit(self) -> str | None:
@@ -73,7 +84,7 @@ class Baselines:
 
     @cached_property
     def _files(self) -> list[str]:
-        return self._project.repository.files()
+        return sorted(self._project.repository.files())
 
 
 def _hash(path: str) -> str | None:
@@ -83,4 +94,4 @@ def _hash(path: str) -> str | None:
     with open(path, "rb") as file:
         while chunk := file.read(1 << 20):
             digest.update(chunk.translate(None, b" \t\r\n\f\v"))
-    return digest.hexdigest()
+    return "sha256-nospace:" + digest.hexdigest()  # named, so that a finer measure can stand beside it

@@ -10,7 +10,9 @@ from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from evercontext.domain import moments, summaries
+from evercontext.domain.text import storable
 from evercontext.services import checkpoints, selections
+from evercontext.services.privacy import Privacy
 from evercontext.services.project import Data, Project
 from evercontext.services.sessions import find_turn
 from evercontext.store import meta, search_index
@@ -23,7 +25,7 @@ _EXCLUDED = "excluded"
 
 @dataclass(frozen=True)
 class _Event:
-    project: Project
+    privacy: Privacy
     db: Session
     name: str
     fields: Data
@@ -34,21 +36,21 @@ class _Event:
         return find_turn(self.db, self.session.id, self.fields.get("prompt_id"))
 
     def text(self, field: str = "text", limit: int = _MAX_TEXT) -> str | None:
-        return self.project.privacy.clean_optional(self.fields.get(field), limit)
+        return self.privacy.clean_optional(self.fields.get(field), limit)
 
     def is_excluded(self, field: str = "text") -> bool:
-        return self.project.privacy.excludes(self.fields.get(field) or "")
+        return self.privacy.excludes(self.fields.get(field) or "")
 
 
-def apply(project: Project, db: Session, name: str, fields: Data) -> None:
+def apply(project: Project, privacy: Privacy, db: Session, name: str, fields: Data) -> None:
     at = moments.from_epoch(fields["time"])
     if fields["type"] == "retrieval":
         selections.record(db, fields, at)
     elif fields["type"] == "commit":
-        checkpoints.record_commit(project, db, fields, at)
+        checkpoints.record_commit(project, privacy, db, fields, at)
     else:
         step = _STEPS[fields["type"]]
-        step(_Event(project, db, name, fields, at, _touch_session(db, fields, at)))
+        step(_Event(privacy, db, name, fields, at, _touch_session(db, fields, at)))
 
 
 def _touch_session(db: Session, fields: Data, at: str) -> AgentSession:
@@ -59,6 +61,7 @@ def _touch_session(db: Session, fields: Data, at: str) -> AgentSession:
         db.add(session)
     session.last_activity_at = at
     session.worktree, session.branch = fields["worktree"], fields["branch"]
+    session.workspace_path = storable(fields["path"])
     db.flush()
     return session
 
@@ -81,7 +84,9 @@ def _prompt(event: _Event) -> None:
     if turn is None or prompt_id is None or turn.prompt_id != prompt_id:
         _close(turn)
         turn = _new_turn(event, excluded)
-    if turn.turn_status != _EXCLUDED and not excluded:  # a message typed mid-turn extends the turn
+    if excluded:  # also when typed mid-turn: the reply would speak of it
+        turn.turn_status = _EXCLUDED
+    elif turn.turn_status != _EXCLUDED:  # a message typed mid-turn extends the turn
         turn.user_message = _joined(turn.user_message, event.text())
         turn.prompt_event = event.name
         search_index.put_text(event.db, turn)

@@ -8,8 +8,8 @@ from uuid import uuid4
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from evercontext.domain.anchors import glob_matches
 from evercontext.git.repository import Repository
+from evercontext.services.privacy import Privacy
 from evercontext.services.project import Data, Project
 from evercontext.services.sessions import active_sessions, known_session
 from evercontext.store.lookup import find
@@ -18,14 +18,13 @@ from evercontext.store.models import AgentSession, Checkpoint, ToolCall
 _MAX_FILES = 1_000
 
 
-def record_commit(project: Project, db: Session, event: Data, at: str) -> None:
+def record_commit(project: Project, privacy: Privacy, db: Session, event: Data, at: str) -> None:
     # The hook reads HEAD from git's files. Where refs are kept otherwise, HEAD as it is now has to do.
     commit = event["commit"] or (os.path.isdir(event["path"]) and Repository(event["path"]).resolve("HEAD"))
     if not commit or db.scalar(select(Checkpoint.id).where(Checkpoint.git_commit_hash == commit).limit(1)):
         return
     summary = project.repository.summary(commit)
-    excluded = project.config.exclusions("file_patterns")
-    files = [path for path in summary.files[:_MAX_FILES] if not any(glob_matches(each, path) for each in excluded)]
+    files = [path for path in summary.files[:_MAX_FILES] if not privacy.excludes_file(path)]
     db.add(
         Checkpoint(
             id=str(uuid4()),
@@ -33,9 +32,9 @@ def record_commit(project: Project, db: Session, event: Data, at: str) -> None:
             git_commit_hash=commit,
             git_branch=event["branch"],
             created_at=at,
-            message="" if project.privacy.excludes(summary.subject) else project.privacy.clean(summary.subject, 500),
+            message="" if privacy.excludes(summary.subject) else privacy.clean(summary.subject, 500),
             diff_summary=summary.stat,
-            files=project.privacy.clean_json(files),
+            files=privacy.clean_json(files),
         )
     )
 

@@ -10,8 +10,9 @@ from uuid import uuid4
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from evercontext.domain import anchors
+from evercontext.domain import anchors, lifecycle
 from evercontext.domain.records import DECISION, Anchor
+from evercontext.domain.redaction import REDACTED
 from evercontext.errors import InvalidInputError, NotFoundError
 from evercontext.services import drafts
 from evercontext.services.anchoring import Baselines, commit_of, target_of
@@ -36,18 +37,21 @@ class Links:
 def create_decision(project: Project, caller: Caller, title: str, links: Links | None = None, **fields: Any) -> Data:
     """`fields`: rationale, scope, tags, rejected_alternatives, supporting_evidence."""
     checked = drafts.checked(project.privacy, title=title, **fields)
-    change = creation(project, caller, checked, _anchors(project, links or Links()))
+    linked = _anchors(project, links or Links())
+    change = creation(project, caller, checked, linked)
+    warnings = _redacted([title, fields], checked) + _unmatched(linked)
     author = project.author
     with project.db.write() as db:
-        log.write(db, author, [change])
+        twins = select(Decision.id).where(Decision.title == checked["title"], Decision.status == lifecycle.FRESH)
+        warnings += [f"Decision {twin[:8]} has the same title; supersede one." for twin in db.scalars(twins.limit(1))]
+        log.write(db, author, [change], {"session_id": caller.session_id})
     embed_later(project)
-    return get_decision(project, change[0])
+    return get_decision(project, change[0]) | {"warnings": warnings}
 
 
 def creation(project: Project, caller: Caller, fields: Data, linked: list[Anchor]) -> log.Change:
     origin = {"kind": DECISION, "source": caller.source, "branch": project.branch}
-    local = {"session_id": caller.session_id}  # means nothing in another clone
-    return str(uuid4()), "create", origin | fields | {"anchors": [vars(each) for each in linked], "local": local}
+    return str(uuid4()), "create", origin | fields | {"anchors": [vars(each) for each in linked]}
 
 
 def update_decision(project: Project, decision_id: str, **fields: Any) -> Data:
@@ -61,7 +65,7 @@ def update_decision(project: Project, decision_id: str, **fields: Any) -> Data:
         if changed := {name: value for name, value in checked.items() if getattr(decision, name) != value}:
             log.write(db, project.author, [(decision_id, "update", changed)])
     embed_later(project)
-    return get_decision(project, decision_id)
+    return get_decision(project, decision_id) | {"warnings": _redacted(fields, checked)}
 
 
 def link_decision(project: Project, decision_id: str, links: Links) -> Data:
@@ -71,7 +75,7 @@ def link_decision(project: Project, decision_id: str, links: Links) -> Data:
         present = log.load(db, [decision_id])[decision_id].anchors
         if new := [vars(each) for each in wanted if (each.kind, each.target) not in present]:
             log.write(db, project.author, [(decision_id, "link", {"anchors": new})])
-    return get_decision(project, decision_id)
+    return get_decision(project, decision_id) | {"warnings": _unmatched(wanted)}
 
 
 def unlink_decision(project: Project, decision_id: str, links: Links) -> Data:
@@ -103,6 +107,16 @@ def _anchors(project: Project, links: Links) -> list[Anchor]:
     found += [Anchor(anchors.COMMIT, commit_of(project, revision)) for revision in links.commits]
     with project.db.read() as db:
         return found + [Anchor(anchors.CHECKPOINT, find(db, Checkpoint, each).id) for each in links.checkpoints]
+
+
+def _redacted(given: object, stored: object) -> list[str]:
+    changed = str(stored).count(REDACTED) > str(given).count(REDACTED)
+    return [f"What looked like a secret was stored as {REDACTED}. If it was none, reword it."] * changed
+
+
+def _unmatched(linked: list[Anchor]) -> list[str]:
+    missing = [each.target for each in linked if each.kind in anchors.PATH_KINDS and each.baseline_hash is None]
+    return [f"Nothing matches {', '.join(missing)} yet, from the repository's root."] * bool(missing)
 
 
 def _required(links: Links) -> Links:

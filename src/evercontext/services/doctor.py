@@ -127,7 +127,7 @@ def _mcp_server(locations: Locations) -> Finding:
 
 
 def _ranking(locations: Locations) -> Finding:
-    with Project(locations) as project:
+    with ingest.open_project(locations.worktree) as project:  # also stores what arrived while the probe held the lock
         state = indexing.ranking_state(project)
     return OK if state["ranking"] == "hybrid" else WARNING, indexing.explain_ranking(state)
 

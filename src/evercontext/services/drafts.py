@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +14,7 @@ from evercontext.services.project import Data
 
 MAX_TITLE = 500
 MAX_FIELD = 200_000
+_MAX_DEPTH = 20
 REASON_SEPARATOR = " :: "
 
 
@@ -21,14 +23,27 @@ def checked(privacy: Privacy, **given: Any) -> Data:
     fields = {}
     for name, value in given.items():
         if value is not None:
-            if len(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)) > MAX_FIELD:
-                raise InvalidInputError(f"{name} is longer than {MAX_FIELD:,} characters. Shorten it, and link a file.")
-            fields[name] = privacy.clean_json(_READERS[name](name, value))
+            _check_size(name, value)
+            read = _READERS[name](name, value)
+            if name == "rejected_alternatives":  # these keys are ours, and no pattern of the user's may touch them
+                fields[name] = [{key: privacy.clean_optional(text) for key, text in each.items()} for each in read]
+            else:
+                fields[name] = privacy.clean_json(read)
     return fields
 
 
 def strings(name: str, value: object) -> list[str]:
+    _check_size(name, value)
     return list(dict.fromkeys(text for item in _items(value) if (text := _text(name, item))))
+
+
+def _check_size(name: str, value: object, depth: int = 0) -> None:
+    if depth > _MAX_DEPTH or (isinstance(value, float) and not math.isfinite(value)):
+        raise InvalidInputError(f"{name} is nested over {_MAX_DEPTH} deep, or holds a number that JSON does not allow.")
+    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        _check_size(name, item, depth + 1)
+    if not depth and len(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)) > MAX_FIELD:
+        raise InvalidInputError(f"{name} is longer than {MAX_FIELD:,} characters. Shorten it, and link a file.")
 
 
 def _text(name: str, value: object) -> str | None:

@@ -18,6 +18,7 @@ from evercontext.services import settings
 from evercontext.services.project import Data, Progress, Project, no_progress
 from evercontext.store import log, meta, projection, search_index
 from evercontext.store.models import AgentSession, Decision, Turn
+from evercontext.wake import wake_worker
 
 
 def rebuild_indexes(
@@ -36,7 +37,10 @@ def rebuild_indexes(
             embedded = Embedder(project, name).run(progress)
         if name != project.config.text("index.embed_model"):
             settings.set_value(project.locations, "index.embed_model", name)
-    return counts | {"embedded": embedded} | ranking_state(project)
+    state = ranking_state(project)
+    if state["model"] and state["not_embedded"]:  # made meanwhile, by a command whose worker stood back
+        wake_worker(project.locations)
+    return counts | {"embedded": embedded} | state
 
 
 def embed_pending(project: Project, progress: Progress) -> None:

@@ -14,9 +14,10 @@ from sqlalchemy.orm import Session
 
 from evercontext import files, inbox, journal
 from evercontext.domain import moments
-from evercontext.errors import StoreError
+from evercontext.errors import EcError, GitMissingError
 from evercontext.locations import Locations
 from evercontext.services import capture
+from evercontext.services.privacy import Privacy
 from evercontext.services.project import Project, locate
 from evercontext.store.models import AppliedEvent
 from evercontext.wake import wake_worker
@@ -31,7 +32,7 @@ def open_project(start: str = ".") -> Iterator[Project]:
     """For commands and tools: the project, with what just happened already in it if that can be done in time."""
     with Project(locate(start)) as project:
         if can_drain(project):
-            with suppress(StoreError):  # a read can still answer, and a write will say what is wrong
+            with suppress(EcError):  # a read can still answer, and a write will say what is wrong
                 drain(project, wait=_COMMAND_WAIT_SECONDS, budget=2 * _COMMAND_WAIT_SECONDS, store_wait=1.0)
             if can_drain(project):  # a worker that found us holding the lock has left these to us
                 wake_worker(project.locations)
@@ -75,32 +76,29 @@ def _apply_batch(project: Project, names: list[str], store_wait: float) -> list[
 
 
 def _apply(project: Project, session: Session, name: str) -> None:
-    data = b""
+    data, privacy = b"", project.privacy
     try:
         with session.begin_nested():
             data = inbox.read(project.locations, name) or b""
             event = json.loads(data)
-            if event["format"] > inbox.FORMAT:
-                raise ValueError("written by a newer EverContext")
+            privacy = project.privacy_with(event.get("privacy", {}))
             if not (event.get("session") or "").startswith(inbox.PROBE_SESSION):
-                capture.apply(project, session, name, event)
+                capture.apply(project, privacy, session, name, event)
             session.add(AppliedEvent(name=name, applied_at=moments.now()))
     except Exception as error:
-        if project.db.advice(error):  # busy or full: the event is fine, and is tried again later
+        if isinstance(error, GitMissingError) or project.db.advice(error):  # the event is fine, and will be retried
             raise
-        _set_aside(project, name, data, error)
+        _set_aside(project, privacy, name, data, error)
 
 
-def _set_aside(project: Project, name: str, data: bytes, error: Exception) -> None:
+def _set_aside(project: Project, privacy: Privacy, name: str, data: bytes, error: Exception) -> None:
     folder = files.ensure_folder(project.locations.set_aside)
     text = data.decode("utf-8", "replace")
     try:
-        kept = json.dumps(project.privacy.clean_json(json.loads(text)), ensure_ascii=False)
+        kept = json.dumps(privacy.clean_json(json.loads(text)), ensure_ascii=False)
     except (ValueError, RecursionError):
-        kept = project.privacy.clean(text)
-    files.write_atomically(os.path.join(folder, name), b"" if project.privacy.excludes(kept) else kept.encode())
+        kept = privacy.clean(text)
+    files.write_atomically(os.path.join(folder, name), b"" if privacy.excludes(kept) else kept.encode())
     for oldest in files.names_in(folder)[:-_MAX_SET_ASIDE]:
         files.remove(os.path.join(folder, oldest))
-    journal.note(
-        project.locations, "inbox", project.privacy.clean(f"set aside {name}: {type(error).__name__}: {error}")
-    )
+    journal.note(project.locations, "inbox", privacy.clean(f"set aside {name}: {type(error).__name__}: {error}"))

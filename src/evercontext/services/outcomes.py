@@ -92,9 +92,14 @@ def supersede(project: Project, old_id: str, new_id: str, reason: str | None = N
                 f"That would make a cycle: {new_id[:8]} already leads to {old_id[:8]}. "
                 f"To bring it back, first run `ec decision stale {new_id[:8]} --status fresh`."
             )
-        if successor_of(db, old_id) != new_id:
+        earlier = successor_of(db, old_id)
+        if earlier != new_id:
             log.write(db, project.author, [(old_id, "supersede", {"by": new_id, "reason": reason})])
-    return get_decision(project, old_id)
+    old = get_decision(project, old_id)
+    warnings = [f"It was superseded by {earlier[:8]} until now."] if earlier and earlier != new_id else []
+    if old["successor"]["staleness_status"] == lifecycle.CONTRADICTED:
+        warnings.append("Its successor is contradicted, so neither will be shown.")
+    return old | {"warnings": warnings}
 
 
 def _add_outcome(
@@ -107,8 +112,8 @@ def _add_outcome(
     note: str | None,
 ) -> str:
     local = {"retrieval_selection_id": selection_id, "session_id": caller.session_id, "turn_id": caller.turn_id}
-    payload = {"outcome_type": outcome_type, "note": note, "local": local}
-    (operation,) = log.write(db, project.author, [(decision_id, "outcome", payload)])
+    payload = {"outcome_type": outcome_type, "note": note}
+    (operation,) = log.write(db, project.author, [(decision_id, "outcome", payload)], local)
     threshold = project.config.integer("decisions.auto_promotion_contradicted_threshold")
     if outcome_type == "contradicted" and log.load(db, [decision_id])[decision_id].due_for_promotion(threshold):
         log.write(db, project.author, [(decision_id, "promote", {})])

@@ -7,19 +7,34 @@ from typing import Any
 
 from evercontext.config import Config
 from evercontext.domain import redaction
+from evercontext.domain.anchors import glob_matches
 from evercontext.domain.text import clip, storable
+from evercontext.errors import InvalidInputError
 from evercontext.providers.patterns import Patterns
 
 
 class Privacy:
-    def __init__(self, settings: Config, report: Callable[[str], None]) -> None:
+    """`also` adds to the lists in `settings`, in the form of Config.privacy_lists."""
+
+    def __init__(self, settings: Config, also: dict[str, list[str]], report: Callable[[str], None]) -> None:
+        if settings.failed_closed:
+            raise InvalidInputError("Nothing is stored while the privacy settings cannot be read. See `ec doctor`.")
+        own = settings.privacy_lists()
+
+        def both(name: str) -> list[str]:
+            return list(dict.fromkeys(own.get(name, []) + also.get(name, [])))
+
         def timed_out(pattern: str) -> None:
             report(f"the pattern {pattern!r} ran out of time, so a text was withheld")
 
         self._filter_secrets = settings.flag("security.filter_secrets")
-        self._secrets = Patterns(settings.strings("security.patterns"), timed_out)
-        self._filtered = Patterns(settings.exclusions("redact_patterns"), timed_out)
-        self._excluded = Patterns(settings.exclusions("content_patterns"), timed_out)
+        self._secrets = Patterns(both("secrets"), timed_out)
+        self._filtered = Patterns(both("filtered"), timed_out)
+        self._excluded = Patterns(both("excluded"), timed_out)
+        self._files = both("files")
+
+    def excludes_file(self, path: str) -> bool:
+        return any(glob_matches(pattern, path) for pattern in self._files)
 
     def excludes(self, text: str) -> bool:
         return self._excluded.found_in(text)

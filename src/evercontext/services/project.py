@@ -9,7 +9,6 @@ from functools import cached_property
 from typing import Any, Self
 
 from evercontext import config, journal
-from evercontext.domain.text import storable
 from evercontext.errors import EcError
 from evercontext.git.repository import Repository
 from evercontext.locations import Locations, discover
@@ -50,7 +49,10 @@ class Project:
 
     @cached_property
     def privacy(self) -> Privacy:
-        return Privacy(self.config, lambda message: journal.note(self.locations, "privacy", message))
+        return self.privacy_with({})
+
+    def privacy_with(self, lists: dict[str, list[str]]) -> Privacy:
+        return Privacy(self.config, lists, lambda message: journal.note(self.locations, "privacy", message))
 
     @cached_property
     def author(self) -> str:
@@ -58,8 +60,7 @@ class Project:
 
     @cached_property
     def branch(self) -> str | None:
-        branch = self.locations.head()[1]
-        return branch and storable(branch)
+        return self.locations.head()[1]
 
 
 def locate(start: str = ".") -> Locations:

@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session
 from evercontext.agents import claude
 from evercontext.domain import moments
 from evercontext.errors import InvalidInputError
+from evercontext.locations import Locations, discover
 from evercontext.services.project import Caller, Data, Project
 from evercontext.store.lookup import find
 from evercontext.store.models import Agent, AgentSession, ToolCall, Turn
@@ -71,6 +72,14 @@ def mcp_caller(
             return _caller(db, "mcp", known_session(db, named if isinstance(named, str) else None))
         active = db.scalars(active_sessions(project.locations.worktree_key).limit(2)).all()
         return _caller(db, "mcp", active[0].id if len(active) == 1 else None)
+
+
+def worktree_of(project: Project, caller: Caller) -> Locations:
+    """Where the caller's session is now. An agent can move to another worktree; its MCP server stays behind."""
+    with project.db.read() as db:
+        path = db.scalar(select(AgentSession.workspace_path).where(AgentSession.id == caller.session_id))
+    found = discover(path) if path and os.path.isdir(path) else None
+    return found if found and found.common_dir == project.locations.common_dir else project.locations
 
 
 def known_session(db: Session, session_id: str | None) -> str | None:

@@ -70,17 +70,17 @@ def _parse(name: str, text: str) -> object:
     if isinstance(default, bool):
         return _BOOLEANS.get(text.lower(), text)
     if isinstance(default, list):
-        return _parse_list(text)
+        return _parse_list(text, patterns=KEYS[name].patterns)
     try:
         return type(default)(text)
     except ValueError:
         return text
 
 
-def _parse_list(text: str) -> object:
-    """A JSON or TOML array, or else one item: `[A-Z]+` is a pattern."""
+def _parse_list(text: str, *, patterns: bool) -> object:
+    """A JSON or TOML array, or else one pattern, such as `[A-Z]{2,}`, or names between commas."""
     if not text.lstrip().removeprefix("[").lstrip().startswith(('"', "'", "]")) or not text.lstrip().startswith("["):
-        return [text] if text else []
+        return list(filter(None, [text] if patterns else map(str.strip, text.split(","))))
     for load in (json.loads, lambda array: tomllib.loads(f"value = {array}")["value"]):
         try:
             return load(text)

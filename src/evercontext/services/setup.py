@@ -17,6 +17,7 @@ from evercontext.git import blocks
 from evercontext.git.repository import Repository
 from evercontext.locations import Locations
 from evercontext.services import git_hooks, indexing
+from evercontext.services.ingest import open_project
 from evercontext.services.json_file import JsonFile
 from evercontext.services.project import Data, Progress, Project, no_progress
 from evercontext.wake import wake_worker
@@ -47,26 +48,21 @@ def enable(
             f"{name} is tracked, and our hooks name paths on this machine. Run `git rm --cached {name}` first."
         )
     hook_file = git_hooks.hook_path(locations)
-    edits = {"hooks": hooks_file(locations)} | ({"registry": registry_file(locations)} if register else {})
+    edits = _edited_files(locations, program, register)
     memo = {role: file.memo(may_copy=role == "hooks") for role, file in edits.items()} | _memo(locations)
-    for role, file in edits.items():
-        try:
-            if role == "hooks":
-                claude_settings.add_hooks(file.data, program)
-            else:
-                claude_settings.add_server(file.data, root, program)
-        except ValueError as error:
-            raise file.refusal(f"has an unexpected shape: {error}") from error
 
     result = init(locations)
+    _unregister_old_place(locations, memo)
     written = [edits["hooks"].path, _exclude_file(locations), *([hook_file] if with_git_hooks else [])]
     _remember(locations, memo, written, hook_file if with_git_hooks else None)
     git_hook = git_hooks.install(locations, program) if with_git_hooks else None
     _keep_status_clean(locations, hook_file if git_hook and git_hook["created"] else None)
-    for file in edits.values():
+    for file in _edited_files(locations, program, register).values():  # afresh: a running agent writes them too
         file.save()
     files.remove(locations.disabled_marker)
     paths = {"hooks_file": edits["hooks"].path, "mcp_file": edits["registry"].path if register else None}
+    if edits["hooks"].data.get("disableAllHooks"):
+        result["warnings"] = [f"No hook will run while disableAllHooks is set in {claude_settings.HOOKS_FILE}."]
     return result | paths | {"git_hook": git_hook} | _prepare_ranking(locations, with_model, progress)
 
 
@@ -74,7 +70,9 @@ def disable(locations: Locations) -> Data:
     """The data stays. Hooks that a running session still holds, or that were added by hand, fall silent."""
     memo, root = _memo(locations), locations.main_worktree
     hooks = hooks_file(locations)
-    registry = registry_file(locations) if "registry" in memo or not memo else None
+    was_registered = "registry" in memo or not memo
+    _unregister_old_place(locations, memo)
+    registry = registry_file(locations) if was_registered else None
     if os.path.isdir(locations.state):
         files.write_atomically(locations.disabled_marker, b"")
     claude_settings.remove_hooks(hooks.data)
@@ -94,6 +92,8 @@ def disable(locations: Locations) -> Data:
             elif not os.path.getsize(path):
                 files.remove(path)
     files.remove(locations.in_state(_MEMO))
+    with suppress(EcError), open_project(locations.worktree):
+        pass  # opening stores the last events, which would otherwise lie in the inbox unredacted
     return {"undone": undone, "data": locations.state if os.path.isdir(locations.state) else None}
 
 
@@ -114,6 +114,29 @@ def hooks_file(locations: Locations) -> JsonFile:
 
 def registry_file(locations: Locations) -> JsonFile:
     return JsonFile(claude_settings.registry_path(), claude_settings.server_containers(locations.main_worktree))
+
+
+def _edited_files(locations: Locations, program: list[str], register: bool) -> dict[str, JsonFile]:
+    edits = {"hooks": hooks_file(locations)} | ({"registry": registry_file(locations)} if register else {})
+    for role, file in edits.items():
+        try:
+            if role == "hooks":
+                claude_settings.add_hooks(file.data, program)
+            else:
+                claude_settings.add_server(file.data, locations.main_worktree, program)
+        except ValueError as error:
+            raise file.refusal(f"has an unexpected shape: {error}") from error
+    return edits
+
+
+def _unregister_old_place(locations: Locations, memo: Data) -> None:
+    """The server is registered by path, so a repository that was moved leaves an entry behind."""
+    before = memo.get("project")
+    if before and "registry" in memo and not os.path.exists(before):
+        registry = JsonFile(claude_settings.registry_path(), claude_settings.server_containers(before))
+        claude_settings.remove_server(registry.data, before)
+        registry.undo(memo["registry"])
+    memo["project"] = locations.main_worktree
 
 
 def _prepare_ranking(locations: Locations, with_model: bool, progress: Progress) -> Data:

@@ -43,8 +43,8 @@ def set_status(project: Project, decision_id: str, status: str) -> Data:
     baselines = [vars(now.anchor(each.target)) for each in _path_anchors(known) if status == lifecycle.FRESH]
     with project.db.write() as db:
         record = log.load(db, [known.id])[known.id]
-        if status == lifecycle.STALE and record.promotions:
-            raise InvalidInputError("Outcomes have contradicted this decision. Only `--status fresh` brings it back.")
+        if status == lifecycle.STALE and (record.promotions or record.superseded_by_id):
+            raise InvalidInputError(f"This decision is {record.status}. Only `--status fresh` brings it back.")
         changes: list[log.Change] = [(record.id, "status", {"status": status, "clears": sorted(record.promotions)})]
         if baselines:
             changes.append((record.id, "reanchor", {"anchors": baselines}))

@@ -31,7 +31,7 @@ def work(project: Project) -> None:
     """Whoever finds a lock taken leaves its work to the holder, so the holder looks again after letting go."""
     while ingest.can_drain(project):
         if not ingest.drain(project, wait=0):
-            return
+            break
     _sweep(project)
     with suppress(Timeout, _StandBackError):
         while _pending_jobs(project):

@@ -20,12 +20,14 @@ Change = tuple[str, str, dict[str, Any]]  # record id, type, payload
 _CHUNK = 500
 
 
-def write(session: Session, author: str, changes: Sequence[Change]) -> list[Operation]:
+def write(
+    session: Session, author: str, changes: Sequence[Change], local: dict[str, Any] | None = None
+) -> list[Operation]:
     """Log this clone's changes, after everything that it has seen."""
     clone = meta.clone_id(session)
     clock = session.scalar(select(func.max(OperationRow.clock))) or 0
     operations = [
-        Operation(str(uuid4()), record_id, kind, clone, clock + step, moments.now(), author, payload)
+        Operation(str(uuid4()), record_id, kind, clone, clock + step, moments.now(), author, payload, local=local)
         for step, (record_id, kind, payload) in enumerate(changes, 1)
     ]
     merge(session, operations)
@@ -43,7 +45,9 @@ def refold(session: Session, record_ids: Sequence[str]) -> None:
     for chunk in chunks(record_ids):
         operations = _with_successors(session, chunk)
         if erased := {each.record_id for each in operations if each.type == "tombstone"}:
-            session.execute(update(OperationRow).where(OperationRow.record_id.in_(erased)).values(payload=None))
+            session.execute(
+                update(OperationRow).where(OperationRow.record_id.in_(erased)).values(payload=None, local=None)
+            )
             projection.drop(session, erased)
         projection.put(session, list(fold(operations).values()))
 

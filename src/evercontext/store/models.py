@@ -65,7 +65,8 @@ class AgentSession(Base):
     number: Mapped[int] = mapped_column(primary_key=True)
     id: Mapped[str] = mapped_column(unique=True)
     session_type: Mapped[str]
-    worktree: Mapped[str]
+    worktree: Mapped[str]  # git's name for it, and its path, as of the latest event
+    workspace_path: Mapped[str]
     branch: Mapped[str | None]
     started_at: Mapped[str]
     last_activity_at: Mapped[str] = mapped_column(index=True)
@@ -151,6 +152,7 @@ class OperationRow(Base):
     author: Mapped[str]
     format: Mapped[int]
     shareable: Mapped[bool]
+    local: Mapped[dict[str, Any] | None]
     payload: Mapped[dict[str, Any] | None]
 
 

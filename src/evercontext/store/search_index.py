@@ -21,6 +21,8 @@ _INDEXES = {
     AgentSession: (SESSIONS, (AgentSession.session_title, AgentSession.session_summary)),
 }
 
+_MAX_BODY_TERMS = 3_000  # about ten pages. The hook scans the terms of every candidate
+
 Row = TypeVar("Row", Turn, AgentSession)
 
 
@@ -32,7 +34,11 @@ def body_of(record: Record) -> str:
 
 def record_terms(record: Record) -> dict[str, list[str]]:
     targets = " ".join(target for kind, target in record.anchors if kind in anchors.PATH_KINDS)
-    return {"title": terms(record.title), "body": terms(body_of(record)), "paths": sorted(set(terms(targets)))}
+    return {
+        "title": terms(record.title),
+        "body": terms(body_of(record))[:_MAX_BODY_TERMS],
+        "paths": sorted(set(terms(targets))),
+    }
 
 
 def put_records(session: Session, indexed: dict[int, dict[str, list[str]]]) -> None:
