@@ -6,12 +6,15 @@ Changing what `terms` returns changes what stored indexes mean: ship a migration
 from __future__ import annotations
 
 import re
+from functools import lru_cache
+from itertools import groupby
 
 from evercontext.domain import stopwords
 
 _RUN = re.compile(r"[^\W_]+(?:\+\+|#(?!\w))?")
 _PART = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])[0-9]*|[A-Z]?[a-z]+[0-9]*")
 _LONGEST_WORD = 40  # beyond this it is a hash or an encoded blob
+_REMEMBERED = 50_000  # indexing meets the same few thousand words over and over
 _SUFFIXES = ("ization", "isation", "ation", "ment", "ing", "ate", "ize", "ise", "ion", "ed", "er", "ly")
 
 
@@ -20,20 +23,15 @@ def words(text: str) -> list[str]:
 
     An identifier yields itself and its parts. Chinese, Japanese and Korean yield overlapping pairs of characters.
     """
-    found: list[str] = []
-    for run in _RUN.findall(text if text.isascii() else _folded(text)):
-        if run.isascii():
-            _add_word(found, run)
-        else:
-            _add_mixed_scripts(found, run)
-    return found
+    return [word for run in _RUN.findall(text if text.isascii() else _folded(text)) for word in _words_of(run)]
 
 
 def terms(text: str) -> list[str]:
     """What is indexed for `text`: its words, stemmed."""
-    return [stem(word) for word in words(text)]
+    return list(map(stem, words(text)))
 
 
+@lru_cache(maxsize=_REMEMBERED)
 def stem(word: str) -> str:
     """Strip common English endings, so that "retries", "retried" and "retrying" are one term."""
     if len(word) < 4 or not (word.isascii() and word.isalpha()):
@@ -78,28 +76,27 @@ def _folded(text: str) -> str:
     return unicodedata.normalize("NFC", re.sub("[\u0300-\u036f]", "", apart))
 
 
-def _add_word(found: list[str], run: str) -> None:
-    if len(run) > _LONGEST_WORD:
-        return
-    lower = run.lower()
-    if len(lower) > 1 and lower not in stopwords.ENGLISH:
-        found.append(lower)
-    if not run[1:].islower() and not run.isupper() and run.isascii():
-        parts = _PART.findall(run)
-        if len(parts) > 1:
-            found.extend(part for part in map(str.lower, parts) if len(part) > 1 and part not in stopwords.ENGLISH)
-
-
-def _add_mixed_scripts(found: list[str], run: str) -> None:
-    from itertools import groupby
-
+@lru_cache(maxsize=_REMEMBERED)
+def _words_of(run: str) -> tuple[str, ...]:
+    if run.isascii():
+        return _word_and_parts(run)
+    found: list[str] = []
     for script, characters in groupby(run, _script):
         piece = "".join(characters)
         if script == "other":
-            _add_word(found, piece)
+            found += _word_and_parts(piece)
         elif script != "grammar":
-            pairs = [piece[at : at + 2] for at in range(max(1, len(piece) - 1))]
-            found.extend(pair for pair in pairs if pair not in stopwords.PAIRS)
+            pairs = (piece[at : at + 2] for at in range(max(1, len(piece) - 1)))
+            found += (pair for pair in pairs if pair not in stopwords.PAIRS)
+    return tuple(found)
+
+
+def _word_and_parts(run: str) -> tuple[str, ...]:
+    if len(run) > _LONGEST_WORD:
+        return ()
+    parts = _PART.findall(run) if not run[1:].islower() and not run.isupper() and run.isascii() else []
+    found = map(str.lower, [run, *parts] if len(parts) > 1 else [run])
+    return tuple(word for word in found if len(word) > 1 and word not in stopwords.ENGLISH)
 
 
 def _script(character: str) -> str:

@@ -7,6 +7,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 from sqlalchemy import select
@@ -31,16 +32,20 @@ def import_decisions(project: Project, text: str, name: str, progress: Progress 
     """A row with the title, rationale and files of a stored decision is skipped, so importing twice is harmless."""
     rows = list(_rows(text, name))
     baselines = Baselines(project)
+    anchor_of = cache(lambda path: baselines.anchor(target_of(project.locations, path)))
     ignored: set[str] = set()
     changes: dict[Identity, log.Change] = {}
     for at, (line, row) in enumerate(rows):
         progress("Reading", at + 1, len(rows))
         try:
-            fields, targets = _read_row(project, row, ignored)
+            fields, paths = _read_row(project, row, ignored)
+            linked = list(map(anchor_of, paths))
         except InvalidInputError as error:
             raise InvalidInputError(f"{name}, line {line}: {error} Nothing was imported.") from error
-        change = creation(project, Caller("import"), fields, [baselines.anchor(target) for target in targets])
-        changes.setdefault((fields["title"], fields.get("rationale"), frozenset(targets)), change)
+        change = creation(project, Caller("import"), fields, linked)
+        changes.setdefault(
+            (fields["title"], fields.get("rationale"), frozenset(each.target for each in linked)), change
+        )
     author = project.author
     with project.db.write() as db:
         stored = _stored(db)
@@ -89,7 +94,7 @@ def _read_row(project: Project, row: Any, ignored: set[str]) -> tuple[Data, list
         raise InvalidInputError('The row has no "title".')
     ignored.update(row.keys() - {*EDITABLE, "files"})
     fields = drafts.checked(project.privacy, **{key: row.get(key) for key in EDITABLE})
-    return fields, [target_of(project.locations, path) for path in drafts.strings("files", row.get("files"))]
+    return fields, drafts.strings("files", row.get("files"))
 
 
 def _stored(db: Session) -> set[Identity]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import reprlib
 from collections.abc import Callable
 from typing import Any
 
@@ -33,7 +34,6 @@ def checked(privacy: Privacy, **given: Any) -> Data:
 
 
 def strings(name: str, value: object) -> list[str]:
-    _check_size(name, value)
     return list(dict.fromkeys(text for item in _items(value) if (text := _text(name, item))))
 
 
@@ -48,7 +48,7 @@ def _check_size(name: str, value: object, depth: int = 0) -> None:
 
 def _text(name: str, value: object) -> str | None:
     if not isinstance(value, str):
-        raise InvalidInputError(f"{name} must be text, not {json.dumps(value)[:40]}.")
+        raise InvalidInputError(f"{name} must be text, not {reprlib.repr(value)}.")
     return value.strip() or None
 
 
