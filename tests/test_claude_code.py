@@ -18,7 +18,7 @@ def claude(request, box):
         skip_unless_required(request, "claude", "Claude Code is not on PATH (npm install @anthropic-ai/claude-code)")
 
     def run(prompt, steps, *arguments, cwd=None):
-        env = {"XDG_CACHE_HOME": box.env["XDG_CACHE_HOME"]}
+        env = {name: box.env[name] for name in ("XDG_CACHE_HOME", "CLAUDE_CONFIG_DIR") if name in box.env}
         process, requests = drive(cwd or box.repo, box.home, prompt, steps, args=arguments, env=env)
         assert process.returncode == 0, process.stdout + process.stderr
         return json.loads(process.stdout)["session_id"], [json.dumps(each) for each in requests if each.get("tools")]
@@ -83,3 +83,15 @@ def test_a_missed_deadline_reaches_the_model_after_the_next_tool_call(box, claud
     box.configure("[decisions.injection]\ninject_timeout_ms = 0\n")
     _, requests = claude(ASK, [{"tool": "Read", "input": {"file_path": "{repo}/README.md"}}])
     assert [QUEUE in request for request in requests] == [False, True]
+
+
+def test_in_a_linked_worktree_with_a_configuration_folder_of_its_own(box, claude, decide):
+    box.env["CLAUDE_CONFIG_DIR"] = str(box.home / "work")
+    (box.home / ".claude.json").unlink()
+    box.ec("enable", "--no-model")
+    box.git("worktree", "add", "-q", "-b", "feature", box.root / "linked")
+    decide(QUEUE)
+    steps = [{"tool": "mcp__evercontext__ec_decision_create", "input": {"title": "Sign them"}}]
+    session, requests = claude(ASK, steps, cwd=box.root / "linked")
+    assert QUEUE in requests[0]
+    assert box.json("decision", "list")[0].items() >= {"session_id": session, "branch": "feature"}.items()

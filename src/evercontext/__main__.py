@@ -18,6 +18,7 @@ def main() -> None:
         from evercontext.cli.app import run as run_cli
 
         gc.freeze()
+        gc.set_threshold(50_000)  # an import or an index holds many rows at once
         gc.enable()
         run_cli()
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from evercontext.errors import EcError
 from evercontext.locations import bundled
-from evercontext.services import setup
+from evercontext.services import installation
 from evercontext.services.firing import fire
 from evercontext.services.project import Data, locate
 
@@ -54,7 +54,7 @@ class _Scratch:
         self._run("git", "init", "--quiet")
 
     def ec(self, *arguments: str) -> Any:
-        return json.loads(self._run(*setup.own_program(), *arguments, "--json"))
+        return json.loads(self._run(*installation.own_program(), *arguments, "--json"))
 
     def _run(self, *command: str) -> bytes:
         done = subprocess.run(command, cwd=self.repository, env=self.env, capture_output=True, check=False)

@@ -19,7 +19,7 @@ from evercontext.errors import EcError
 from evercontext.git import blocks
 from evercontext.locations import Locations
 from evercontext.providers import mcp_probe
-from evercontext.services import git_hooks, indexing, ingest, setup
+from evercontext.services import git_hooks, indexing, ingest, installation
 from evercontext.services.firing import fire
 from evercontext.services.project import Data, Project
 from evercontext.store.models import Decision, RetrievalEvent
@@ -61,7 +61,7 @@ def _configuration(locations: Locations) -> Finding:
 
 
 def _agent_hooks(locations: Locations) -> Finding:
-    file = setup.hooks_file(locations)
+    file = installation.hooks_file(locations)
     missing = [event for event in claude.EVENT_TYPES if event not in claude_settings.installed_hooks(file.data)]
     if missing or not locations.is_active():
         which = f"{', '.join(missing)} missing" if 0 < len(missing) < len(claude.EVENT_TYPES) else "not installed"
@@ -116,8 +116,8 @@ def _git_hook(locations: Locations) -> Finding:
 
 
 def _mcp_server(locations: Locations) -> Finding:
-    entry = claude_settings.registered_server(setup.registry_file(locations).data, locations.main_worktree)
-    command = [entry.get("command"), *entry.get("args", ())] if entry else [*setup.own_program(), "mcp", "serve"]
+    entry = claude_settings.registered_server(installation.registry_file(locations).data, locations.main_worktree)
+    command = [entry.get("command"), *entry.get("args", ())] if entry else [*installation.own_program(), "mcp", "serve"]
     tools = mcp_probe.list_tools(str(command[0]), [str(each) for each in command[1:]], locations.worktree)
     if "ec_decision_context" not in tools:
         return FAILED, f"{command[0]} answers, but without our tools. Run `ec enable` again."

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from evercontext.agents import claude, claude_settings
 from evercontext.errors import EcError
 from evercontext.locations import Locations
-from evercontext.services import setup
+from evercontext.services import installation
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Fired:
 
 
 def fire(locations: Locations, event: str, env: Mapping[str, str] | None = None, **fields: object) -> Fired:
-    command = claude_settings.installed_hooks(setup.hooks_file(locations).data).get(event)
+    command = claude_settings.installed_hooks(installation.hooks_file(locations).data).get(event)
     if command is None:
         raise EcError(f"no {event} hook is installed. Run `ec enable`.")
     started = time.monotonic()

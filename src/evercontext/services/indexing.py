@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from filelock import FileLock, Timeout
@@ -89,17 +89,14 @@ def _index_lock(locations: Locations, wait: float) -> FileLock:
 
 @contextmanager
 def _foreground(locations: Locations, progress: Progress) -> Iterator[None]:
-    with _index_lock(locations, -1):
-        lock = jobs_lock(locations, 0.5)
-        while not lock.is_locked:
-            try:
-                lock.acquire()
-            except Timeout:
-                progress("Taking over from the worker", 0, 0)
-        try:
-            yield
-        finally:
-            lock.release()
+    with ExitStack() as held:
+        for lock in (_index_lock(locations, 0.5), jobs_lock(locations, 0.5)):
+            while not lock.is_locked:
+                try:
+                    held.enter_context(lock)
+                except Timeout:
+                    progress("Waiting for other indexing", 0, 0)
+        yield
 
 
 def _rebuild_full_text(project: Project, progress: Progress) -> Data:

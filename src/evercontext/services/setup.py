@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
-import shutil
-import sys
-import sysconfig
 from contextlib import suppress
 
 from evercontext import files
@@ -18,11 +14,11 @@ from evercontext.git.repository import Repository
 from evercontext.locations import Locations
 from evercontext.services import git_hooks, indexing
 from evercontext.services.ingest import open_project
+from evercontext.services.install_memo import InstallMemo
+from evercontext.services.installation import hooks_file, own_program, registry_file
 from evercontext.services.json_file import JsonFile
 from evercontext.services.project import Data, Progress, Project, no_progress
 from evercontext.wake import wake_worker
-
-_MEMO = "installed.json"  # how things stood before `enable`, for `disable`
 
 
 def init(locations: Locations) -> Data:
@@ -49,12 +45,15 @@ def enable(
         )
     hook_file = git_hooks.hook_path(locations)
     edits = _edited_files(locations, program, register)
-    memo = {role: file.memo(may_copy=role == "hooks") for role, file in edits.items()} | _memo(locations)
+    memo = InstallMemo(locations)
+    for role, file in edits.items():
+        memo.json_files.setdefault(role, file.memo(may_copy=role == "hooks"))
+    memo.git_hooks.update([hook_file] if with_git_hooks else [])
+    memo.about_to_write(edits["hooks"].path, _exclude_file(locations), *memo.git_hooks)
 
     result = init(locations)
-    _unregister_old_place(locations, memo)
-    written = [edits["hooks"].path, _exclude_file(locations), *([hook_file] if with_git_hooks else [])]
-    _remember(locations, memo, written, hook_file if with_git_hooks else None)
+    _unregister_old_place(memo)
+    memo.save()
     git_hook = git_hooks.install(locations, program) if with_git_hooks else None
     _keep_status_clean(locations, hook_file if git_hook and git_hook["created"] else None)
     for file in _edited_files(locations, program, register).values():  # afresh: a running agent writes them too
@@ -68,52 +67,26 @@ def enable(
 
 def disable(locations: Locations) -> Data:
     """The data stays. Hooks that a running session still holds, or that were added by hand, fall silent."""
-    memo, root = _memo(locations), locations.main_worktree
+    memo, root = InstallMemo(locations), locations.main_worktree
     hooks = hooks_file(locations)
-    was_registered = "registry" in memo or not memo
-    _unregister_old_place(locations, memo)
-    registry = registry_file(locations) if was_registered else None
+    _unregister_old_place(memo)
+    registry = registry_file(locations) if "registry" in memo.json_files or not memo.json_files else None
     if os.path.isdir(locations.state):
         files.write_atomically(locations.disabled_marker, b"")
     claude_settings.remove_hooks(hooks.data)
-    undone = [hooks.path] if hooks.undo(memo.get("hooks", {})) else []
+    undone = [hooks.path] if hooks.undo(memo.json_files.get("hooks", {})) else []
     if registry:
         claude_settings.remove_server(registry.data, root)
-        undone += [registry.path] if registry.undo(memo.get("registry", {})) else []
-    known = {git_hooks.hook_path(locations), *(_absolute(locations, path) for path in memo.get("git_hooks", ()))}
+        undone += [registry.path] if registry.undo(memo.json_files.get("registry", {})) else []
+    known = {git_hooks.hook_path(locations), *memo.git_hooks}
     undone += [path for path in sorted(known) if git_hooks.uninstall(locations, path)]
     exclude = _exclude_file(locations)
     if blocks.lines_in(text := blocks.read(exclude)):
         blocks.write(exclude, blocks.with_block(text, []))
-    for path in sorted((_absolute(locations, path) for path in memo.get("made", ())), key=len, reverse=True):
-        with suppress(OSError):  # only what we made and is empty again
-            if os.path.isdir(path):
-                os.rmdir(path)
-            elif not os.path.getsize(path):
-                files.remove(path)
-    files.remove(locations.in_state(_MEMO))
+    memo.clear_away()
     with suppress(EcError), open_project(locations.worktree):
         pass  # opening stores the last events, which would otherwise lie in the inbox unredacted
     return {"undone": undone, "data": locations.state if os.path.isdir(locations.state) else None}
-
-
-def own_program() -> list[str]:
-    """By its full path: an agent started from a desktop has another PATH, and other tools are called `ec` too."""
-    for folder in (
-        sysconfig.get_path("scripts"),
-        sysconfig.get_path("scripts", sysconfig.get_preferred_scheme("user")),
-    ):
-        if found := shutil.which("ec", path=folder):
-            return [found.replace(os.sep, "/")]
-    return [sys.executable.replace(os.sep, "/"), "-P", "-m", "evercontext"]
-
-
-def hooks_file(locations: Locations) -> JsonFile:
-    return JsonFile(os.path.join(locations.main_worktree, claude_settings.HOOKS_FILE), claude_settings.HOOK_CONTAINERS)
-
-
-def registry_file(locations: Locations) -> JsonFile:
-    return JsonFile(claude_settings.registry_path(), claude_settings.server_containers(locations.main_worktree))
 
 
 def _edited_files(locations: Locations, program: list[str], register: bool) -> dict[str, JsonFile]:
@@ -129,14 +102,12 @@ def _edited_files(locations: Locations, program: list[str], register: bool) -> d
     return edits
 
 
-def _unregister_old_place(locations: Locations, memo: Data) -> None:
+def _unregister_old_place(memo: InstallMemo) -> None:
     """The server is registered by path, so a repository that was moved leaves an entry behind."""
-    before = memo.get("project")
-    if before and "registry" in memo and not os.path.exists(before):
-        registry = JsonFile(claude_settings.registry_path(), claude_settings.server_containers(before))
-        claude_settings.remove_server(registry.data, before)
-        registry.undo(memo["registry"])
-    memo["project"] = locations.main_worktree
+    if "registry" in memo.json_files and not os.path.exists(memo.project):
+        registry = JsonFile(claude_settings.registry_path(), claude_settings.server_containers(memo.project))
+        claude_settings.remove_server(registry.data, memo.project)
+        registry.undo(memo.json_files["registry"])
 
 
 def _prepare_ranking(locations: Locations, with_model: bool, progress: Progress) -> Data:
@@ -169,33 +140,3 @@ def _keep_status_clean(locations: Locations, new_hook: str | None) -> None:
 
 def _exclude_file(locations: Locations) -> str:
     return os.path.join(locations.common_dir, "info", "exclude")
-
-
-def _memo(locations: Locations) -> Data:
-    try:
-        return dict(json.loads(files.read(locations.in_state(_MEMO)) or b"{}"))
-    except ValueError:
-        return {}
-
-
-def _remember(locations: Locations, memo: Data, to_be_written: list[str], hook_file: str | None) -> None:
-    made = set()
-    for path in to_be_written:
-        while not os.path.lexists(path):
-            made.add(_portable(locations, path))
-            path = os.path.dirname(path)
-    hooks = {_portable(locations, hook_file)} if hook_file else set()
-    lists = {
-        "made": sorted(made.union(memo.get("made", ()))),
-        "git_hooks": sorted(hooks.union(memo.get("git_hooks", ()))),
-    }
-    files.write_atomically(locations.in_state(_MEMO), json.dumps(memo | lists).encode())
-
-
-def _portable(locations: Locations, path: str) -> str:
-    """Relative within the checkout: a copy of the repository must not undo things in the original."""
-    return path.removeprefix(os.path.join(locations.main_worktree, ""))
-
-
-def _absolute(locations: Locations, path: str) -> str:
-    return os.path.join(locations.main_worktree, path)

@@ -10,7 +10,7 @@ from sqlalchemy import Select, func, select
 from evercontext import inbox
 from evercontext.agents import claude_settings
 from evercontext.errors import InvalidInputError
-from evercontext.services import indexing, sessions, setup
+from evercontext.services import indexing, installation, sessions
 from evercontext.services.project import Data, Project
 from evercontext.store.models import AgentSession, Checkpoint, Decision, RetrievalEvent, Turn
 
@@ -46,6 +46,6 @@ def status(project: Project) -> Data:
 def _is_enabled(project: Project) -> bool:
     with suppress(InvalidInputError):  # the agent cannot read such a file either
         return project.locations.is_active() and bool(
-            claude_settings.installed_hooks(setup.hooks_file(project.locations).data)
+            claude_settings.installed_hooks(installation.hooks_file(project.locations).data)
         )
     return False

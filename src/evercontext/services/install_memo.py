@@ -1,0 +1,50 @@
+"""How things stood before `enable`, so that `disable` can put them back."""
+
+from __future__ import annotations
+
+import json
+import os
+from contextlib import suppress
+
+from evercontext import files
+from evercontext.locations import Locations
+from evercontext.services.project import Data
+
+
+class InstallMemo:
+    """Paths in the checkout are kept relative: a copy of the repository must not undo things in the original."""
+
+    def __init__(self, locations: Locations) -> None:
+        self._path = locations.in_state("installed.json")
+        self._root = locations.main_worktree
+        try:
+            stored = dict(json.loads(files.read(self._path) or b"{}"))
+        except ValueError:
+            stored = {}
+        self.json_files: dict[str, Data] = stored.get("json_files", {})  # JsonFile.memo, by the file's role
+        self.project: str = stored.get("project", self._root)  # where the checkout was at the last `enable`
+        self.git_hooks = {os.path.join(self._root, path) for path in stored.get("git_hooks", ())}
+        self._made = {os.path.join(self._root, path) for path in stored.get("made", ())}
+
+    def about_to_write(self, *paths: str) -> None:
+        for path in paths:
+            while not os.path.lexists(path):
+                self._made.add(path)
+                path = os.path.dirname(path)
+
+    def save(self) -> None:
+        lists = {"git_hooks": self.git_hooks, "made": self._made}
+        inside = os.path.join(self._root, "")
+        stored = {name: sorted(path.removeprefix(inside) for path in paths) for name, paths in lists.items()}
+        whole = {"json_files": self.json_files, "project": self._root, **stored}
+        files.write_atomically(self._path, json.dumps(whole).encode())
+
+    def clear_away(self) -> None:
+        """Remove the files and folders that we made and that are empty again, and then the memo."""
+        for path in sorted(self._made, key=len, reverse=True):
+            with suppress(OSError):
+                if os.path.isdir(path):
+                    os.rmdir(path)
+                elif not os.path.getsize(path):
+                    files.remove(path)
+        files.remove(self._path)
