@@ -1,8 +1,12 @@
+import json
 import os
+from contextlib import chdir
 
 import pytest
 from hypothesis import HealthCheck, settings
+from typer.testing import CliRunner
 
+from evercontext.cli.app import app
 from evercontext.services import decisions, setup
 from evercontext.services.decisions import Links
 from evercontext.services.project import Caller, Project
@@ -71,3 +75,22 @@ def decide(project):
         return decisions.create_decision(project, Caller(), title, Links(files), rationale=rationale, **fields)["id"]
 
     return create
+
+
+@pytest.fixture
+def ec(box):
+    """Commands in this process and with no worker, which is far quicker. They answer in JSON unless `text` is set."""
+    box.holds_worker = True
+
+    def run(*arguments, cwd=None, text=False, session=None, stdin=None):
+        (box.state / "worker.starting").touch()
+        words = [*map(str, arguments), *([] if text else ["--json"])]
+        with chdir(cwd or box.repo):
+            env = {"CLAUDE_CODE_SESSION_ID": session}
+            done = CliRunner().invoke(app, words, stdin, env, catch_exceptions=False)
+        assert done.exit_code == 0, done.output
+        return done.stdout if text else json.loads(done.stdout)
+
+    yield run
+    log = box.state / "failures.log"
+    assert not log.exists(), log.read_text()

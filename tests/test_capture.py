@@ -3,7 +3,8 @@
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from evercontext.services import ingest, search, sessions
+from evercontext.services import search, sessions
+from evercontext.services.opening import open_project
 from tests.support.box import wait_until
 
 PAYLOADS = Path(__file__).parent / "payloads" / "claude-code"
@@ -16,7 +17,7 @@ def replay(box, *names):
 
 
 def shown(box, session="s"):
-    with ingest.open_project(str(box.repo)) as project:
+    with open_project(str(box.repo)) as project:
         return sessions.show_session(project, session)
 
 
@@ -144,7 +145,7 @@ def test_search_takes_any_text_literally(box):
     for text in [*texts, *cjk]:
         box.prompt(text)
     queries = dict(zip(texts, ["C++", "multi-agent", "don't", "src/core.py", "*", '"hi', "% NEAR("], strict=True)) | cjk
-    with ingest.open_project(str(box.repo)) as project:
+    with open_project(str(box.repo)) as project:
         for text, query in queries.items():
             assert [turn["user_message"] for turn in search.search_turns(project, query)] == [text]
         assert len(search.search_turns(project, "池")) == 1

@@ -65,6 +65,27 @@ def test_the_core_loop(box, claude):
     assert not (box.state / "failures.log").exists()
 
 
+def test_its_edits_are_attributed_and_its_own_work_leaves_its_decision_fresh(box, claude):
+    box.commit({"pay.py": "a = 1\nb = 2\nc = 3\nd = 4\n"})
+    box.write({"pay.py": "a = 1\nb = 2\nc = 3\nd = 44\n"})
+    steps = [
+        {"tool": "mcp__evercontext__ec_decision_create", "input": {"title": "Count in tens", "files": ["pay.py"]}},
+        {"tool": "Read", "input": {"file_path": "{repo}/pay.py"}},
+        {"tool": "Edit", "input": {"file_path": "{repo}/pay.py", "old_string": "a = 1", "new_string": "a = 10"}},
+        {"tool": "Write", "input": {"file_path": "{repo}/new.py", "content": "e = 50\n"}},
+        {"tool": "Bash", "input": {"command": "sed -i.bak s/2/20/ pay.py && git add *.py && git commit -qm Tens"}},
+        {"tool": "mcp__evercontext__ec_why", "input": {"file_path": "pay.py", "line": 2}},
+    ]
+    session, requests = claude("Count in tens, please", steps)
+    runs = box.json("blame", "pay.py")["attributions"] + box.json("blame", "new.py")["attributions"]
+    assert [(run["attribution_type"], run["tool"]) for run in runs] == [
+        *(("agent", "Edit"), ("agent", "Bash"), ("human", None), ("human", None), ("agent", "Write"))
+    ]
+    assert (runs[1]["session_id"], runs[1]["prompt"]) == (session, "Count in tens, please")
+    assert box.json("decision", "stale-all") == {"checked": 1, "stale_count": 0, "stale": []}
+    assert "matched_by" in requests[-1]
+
+
 def test_from_a_subdirectory_once_per_context_and_again_after_compaction(box, claude, decide):
     box.commit({"src/send.py": ""})
     decide(QUEUE)

@@ -6,10 +6,9 @@ import re
 import pytest
 
 from evercontext.errors import InvalidInputError, NotFoundError
-from evercontext.services import decision_views, staleness
+from evercontext.services import decision_views
 from evercontext.services.decision_import import import_decisions, read_text
 from evercontext.services.decision_views import Period
-from evercontext.services.project import Project, locate
 
 ROWS = [
     {"title": "Déjà vu", "rationale": "One\u2028line", "files": ["src/a.py", "docs/"]},
@@ -120,26 +119,6 @@ def test_list_filters(project, decide):
     assert len(listed(period=Period("2020-01-01"), limit=3)) == 3
     assert len(listed(period=Period("HEAD"))) == 4
     assert listed(period=Period(until="2020-01-01")) == []
-
-
-def test_staleness_is_measured_from_the_baseline_and_belongs_to_one_worktree(box, project, decide):
-    box.commit({"a.py": "x = 1\n", "lib/b.py": "y\n", "gone/c.py": "z\n"})
-    box.git("worktree", "add", "-q", box.root / "linked")
-    box.write({"a.py": "x = 2\n"})  # the work that the decision is about
-    made = decide("Two", files=["a.py", "lib/", "gone/", "planned.py"])
-    box.commit({"a.py": "x  =  2\r\n", "lib/b.py": "changed\n", "planned.py": "now written\n"})
-    assert box.json("decision", "stale", made)["stale"] is False
-
-    box.git("rm", "-qr", "gone")
-    box.commit({"a.py": "x = 3\n"})
-    assert staleness.check_staleness(project, made, remember=False)["staleness_status"] == "fresh"
-    assert "is stale. Changed: a.py, gone/" in box.ec("decision", "stale", made)
-    assert ids(decision_views.list_decisions(project, status="stale")) == [made]
-    with Project(locate(str(box.root / "linked"))) as linked:
-        assert decision_views.get_decision(linked, made)["staleness_status"] == "fresh"
-
-    staleness.set_status(project, made, "fresh")
-    assert staleness.check_staleness(project, made, remember=True)["staleness_status"] == "fresh"
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,7 @@ from hypothesis import strategies as st
 from evercontext import inbox
 from evercontext.agents import claude, payload
 from evercontext.services import ingest, sessions
+from evercontext.services.opening import open_project
 from evercontext.services.status import status
 from tests.support.box import PROGRAMS, titles, wait_until
 
@@ -31,7 +32,7 @@ JSON = st.recursive(
 
 
 def counts(box):
-    with ingest.open_project(str(box.repo)) as project:
+    with open_project(str(box.repo)) as project:
         return status(project)
 
 
@@ -168,7 +169,7 @@ def test_200_prompts_from_8_sessions_are_200_turns(box):
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(converse, "abcdefgh"))
     box.settle()
-    with ingest.open_project(str(box.repo)) as project:
+    with open_project(str(box.repo)) as project:
         for session in "abcdefgh":
             turns = sessions.show_session(project, session)["turns"]
             assert [turn["user_message"] for turn in turns] == [f"prompt {number}" for number in range(25)]
@@ -189,7 +190,7 @@ def test_killing_the_worker_loses_and_doubles_nothing(box):
             worker.kill()
         interrupted += bool(box.pending())
     assert interrupted
-    with ingest.open_project(str(box.repo)) as project:
+    with open_project(str(box.repo)) as project:
         turns = sessions.show_session(project, "s")["turns"]
     assert [turn["user_message"] for turn in turns] == [f"n{number}" for number in range(sent)]
 

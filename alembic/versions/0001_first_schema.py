@@ -74,6 +74,21 @@ def upgrade() -> None:
     op.create_index(op.f("ix_operations_clock"), "operations", ["clock"], unique=False)
     op.create_index(op.f("ix_operations_record_id"), "operations", ["record_id"], unique=False)
     op.create_table(
+        "patches",
+        sa.Column("commit", sa.Text(), nullable=False),
+        sa.Column("parent", sa.Text(), nullable=True),
+        sa.Column("patch_id", sa.Text(), nullable=True),
+        sa.Column("net", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("commit", name=op.f("pk_patches")),
+    )
+    op.create_table(
+        "rewrites",
+        sa.Column("old", sa.Text(), nullable=False),
+        sa.Column("new", sa.Text(), nullable=False),
+        sa.Column("how", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("old", "new", name=op.f("pk_rewrites")),
+    )
+    op.create_table(
         "sessions",
         sa.Column("number", sa.Integer(), nullable=False),
         sa.Column("id", sa.Text(), nullable=False),
@@ -92,11 +107,58 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_sessions_last_activity_at"), "sessions", ["last_activity_at"], unique=False)
     op.create_table(
+        "sightings",
+        sa.Column("worktree", sa.Text(), nullable=False),
+        sa.Column("path", sa.Text(), nullable=False),
+        sa.Column("seen_at", sa.Text(), nullable=False),
+        sa.Column("modified", sa.Double(), nullable=False),
+        sa.Column("version", sa.Text(), nullable=False),
+        sa.Column("prints", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("worktree", "path", name=op.f("pk_sightings")),
+    )
+    op.create_table(
+        "source_files",
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("worktree", sa.Text(), nullable=False),
+        sa.Column("path", sa.Text(), nullable=False),
+        sa.Column("stamp", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("number", name=op.f("pk_source_files")),
+        sa.UniqueConstraint("worktree", "path", name=op.f("uq_source_files_worktree_path")),
+    )
+    op.create_table(
         "words",
         sa.Column("word", sa.Text(), nullable=False),
         sa.Column("vector", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("word", name=op.f("pk_words")),
     )
+    op.create_table(
+        "worktrees",
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("path", sa.Text(), nullable=False),
+        sa.Column("due", sa.Boolean(), nullable=False),
+        sa.Column("refs_stamp", sa.Text(), nullable=True),
+        sa.Column("head", sa.Text(), nullable=True),
+        sa.Column("undo", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("key", name=op.f("pk_worktrees")),
+    )
+    op.create_table(
+        "anchor_states",
+        sa.Column("decision_id", sa.Text(), nullable=False),
+        sa.Column("worktree", sa.Text(), nullable=False),
+        sa.Column("target", sa.Text(), nullable=False),
+        sa.Column("baseline_at", sa.Text(), nullable=False),
+        sa.Column("current", sa.Text(), nullable=False),
+        sa.Column("path", sa.Text(), nullable=False),
+        sa.Column("changed", sa.Boolean(), nullable=False),
+        sa.Column("lost", sa.Boolean(), nullable=False),
+        sa.Column("content_hash", sa.Text(), nullable=True),
+        sa.Column("uncommitted", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["decision_id"], ["decisions.id"], name=op.f("fk_anchor_states_decision_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("decision_id", "worktree", "target", name=op.f("pk_anchor_states")),
+    )
+    op.create_index(op.f("ix_anchor_states_path"), "anchor_states", ["path"], unique=False)
     op.create_table(
         "anchors",
         sa.Column("decision_id", sa.Text(), nullable=False),
@@ -105,6 +167,8 @@ def upgrade() -> None:
         sa.Column("path", sa.Text(), nullable=False),
         sa.Column("baseline_commit", sa.Text(), nullable=True),
         sa.Column("baseline_hash", sa.Text(), nullable=True),
+        sa.Column("baseline_branch", sa.Text(), nullable=True),
+        sa.Column("baseline_at", sa.Text(), nullable=False),
         sa.Column("uncommitted", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(
             ["decision_id"], ["decisions.id"], name=op.f("fk_anchors_decision_id"), ondelete="CASCADE"
@@ -115,10 +179,18 @@ def upgrade() -> None:
     op.create_index(op.f("ix_anchors_path"), "anchors", ["path"], unique=False)
     op.create_table(
         "checkpoints",
+        sa.Column("number", sa.Integer(), nullable=False),
         sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
         sa.Column("session_id", sa.Text(), nullable=True),
-        sa.Column("git_commit_hash", sa.Text(), nullable=False),
+        sa.Column("parent_checkpoint_id", sa.Text(), nullable=True),
+        sa.Column("origin", sa.Text(), nullable=True),
+        sa.Column("git_commit_hash", sa.Text(), nullable=True),
         sa.Column("git_branch", sa.Text(), nullable=True),
+        sa.Column("lost", sa.Boolean(), nullable=False),
+        sa.Column("witnessed", sa.Boolean(), nullable=False),
+        sa.Column("by_agent", sa.Boolean(), nullable=False),
+        sa.Column("snapshot", sa.Text(), nullable=True),
         sa.Column("created_at", sa.Text(), nullable=False),
         sa.Column("message", sa.Text(), nullable=False),
         sa.Column("diff_summary", sa.Text(), nullable=False),
@@ -126,21 +198,13 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(
             ["session_id"], ["sessions.id"], name=op.f("fk_checkpoints_session_id"), ondelete="SET NULL"
         ),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_checkpoints")),
+        sa.PrimaryKeyConstraint("number", name=op.f("pk_checkpoints")),
+        sa.UniqueConstraint("id", name=op.f("uq_checkpoints_id")),
     )
     op.create_index(op.f("ix_checkpoints_created_at"), "checkpoints", ["created_at"], unique=False)
     op.create_index(op.f("ix_checkpoints_git_commit_hash"), "checkpoints", ["git_commit_hash"], unique=False)
+    op.create_index(op.f("ix_checkpoints_origin"), "checkpoints", ["origin"], unique=False)
     op.create_index(op.f("ix_checkpoints_session_id"), "checkpoints", ["session_id"], unique=False)
-    op.create_table(
-        "drift",
-        sa.Column("decision_id", sa.Text(), nullable=False),
-        sa.Column("worktree", sa.Text(), nullable=False),
-        sa.Column("changed_files", sa.JSON(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["decision_id"], ["decisions.id"], name=op.f("fk_drift_decision_id"), ondelete="CASCADE"
-        ),
-        sa.PrimaryKeyConstraint("decision_id", "worktree", name=op.f("pk_drift")),
-    )
     op.create_table(
         "outcomes",
         sa.Column("id", sa.Text(), nullable=False),
@@ -159,6 +223,21 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_outcomes")),
     )
     op.create_index(op.f("ix_outcomes_decision_id"), "outcomes", ["decision_id"], unique=False)
+    op.create_table(
+        "symbols",
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("file", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("qualified_name", sa.Text(), nullable=False),
+        sa.Column("symbol_type", sa.Text(), nullable=False),
+        sa.Column("start_line", sa.Integer(), nullable=False),
+        sa.Column("end_line", sa.Integer(), nullable=False),
+        sa.Column("terms", sa.Text(), nullable=False),
+        sa.Column("docstring", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["file"], ["source_files.number"], name=op.f("fk_symbols_file"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("number", name=op.f("pk_symbols")),
+    )
+    op.create_index(op.f("ix_symbols_file"), "symbols", ["file"], unique=False)
     op.create_table(
         "turns",
         sa.Column("number", sa.Integer(), nullable=False),
@@ -205,6 +284,32 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_agents_turn_id"), "agents", ["turn_id"], unique=False)
     op.create_table(
+        "edits",
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("session_id", sa.Text(), nullable=True),
+        sa.Column("turn_id", sa.Text(), nullable=True),
+        sa.Column("checkpoint_id", sa.Text(), nullable=True),
+        sa.Column("agent_id", sa.Text(), nullable=True),
+        sa.Column("tool", sa.Text(), nullable=False),
+        sa.Column("certain", sa.Boolean(), nullable=False),
+        sa.Column("worktree", sa.Text(), nullable=False),
+        sa.Column("path", sa.Text(), nullable=False),
+        sa.Column("timestamp", sa.Text(), nullable=False),
+        sa.Column("head", sa.Text(), nullable=True),
+        sa.Column("version", sa.Text(), nullable=False),
+        sa.Column("hunks", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["checkpoint_id"], ["checkpoints.id"], name=op.f("fk_edits_checkpoint_id"), ondelete="SET NULL"
+        ),
+        sa.ForeignKeyConstraint(["session_id"], ["sessions.id"], name=op.f("fk_edits_session_id"), ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(["turn_id"], ["turns.id"], name=op.f("fk_edits_turn_id"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("number", name=op.f("pk_edits")),
+    )
+    op.create_index(op.f("ix_edits_checkpoint_id"), "edits", ["checkpoint_id"], unique=False)
+    op.create_index(op.f("ix_edits_path"), "edits", ["path"], unique=False)
+    op.create_index(op.f("ix_edits_session_id"), "edits", ["session_id"], unique=False)
+    op.create_index(op.f("ix_edits_turn_id"), "edits", ["turn_id"], unique=False)
+    op.create_table(
         "retrieval_events",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("session_id", sa.Text(), nullable=True),
@@ -235,6 +340,8 @@ def upgrade() -> None:
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("file", sa.Text(), nullable=True),
         sa.Column("edited", sa.Boolean(), nullable=False),
+        sa.Column("writing_since", sa.Text(), nullable=True),
+        sa.Column("head", sa.Text(), nullable=True),
         sa.Column("timestamp", sa.Text(), nullable=False),
         sa.Column("detail", sa.Text(), nullable=True),
         sa.Column("error", sa.Text(), nullable=True),
@@ -247,6 +354,7 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_tool_calls_file"), "tool_calls", ["file"], unique=False)
     op.create_index(op.f("ix_tool_calls_session_id"), "tool_calls", ["session_id"], unique=False)
+    op.create_index(op.f("ix_tool_calls_timestamp"), "tool_calls", ["timestamp"], unique=False)
     op.create_index(op.f("ix_tool_calls_turn_id"), "tool_calls", ["turn_id"], unique=False)
     op.create_table(
         "retrieval_selections",

@@ -17,6 +17,10 @@ class StoreError(EcError):
     """The store cannot be used now: busy, full, read-only, damaged or too new."""
 
 
+class GitError(EcError):
+    """A git command failed."""
+
+
 class GitMissingError(EcError):
     """Git cannot be run."""
 

@@ -23,6 +23,7 @@ class Locations:
         self.set_aside = self.in_state("set-aside")
         self.trails = self.in_state("sessions")
         self.log = self.in_state("failures.log")
+        self.install_memo = self.in_state("installed.json")
         self.disabled_marker = self.in_state("disabled")
 
     def in_state(self, name: str) -> str:
@@ -63,6 +64,41 @@ class Locations:
         commit = _first_line(os.path.join(self.common_dir, ref)) or self._packed(ref)
         return commit if commit.isalnum() else None, _as_text(ref.removeprefix("refs/heads/"))
 
+    def is_rebasing(self) -> bool:
+        under_way = any(os.path.isdir(os.path.join(self.git_dir, f"rebase-{how}")) for how in ("merge", "apply"))
+        return under_way and self.head()[1] is None
+
+    def last_move(self) -> tuple[str, str, str] | None:
+        """From the reflog's last line: where HEAD was, where it is, and the `reflog_action`."""
+        try:
+            with open(os.path.join(self.git_dir, "logs", "HEAD"), "rb") as file:
+                file.seek(max(0, file.seek(0, os.SEEK_END) - 8_192))
+                line = file.read().rstrip(b"\n").rpartition(b"\n")[2].decode("utf-8", "replace")
+        except OSError:
+            return None
+        old, new, *_ = [*line.split(" ", 2), ""]
+        return old, new, reflog_action(line.partition("\t")[2])
+
+    def refs_stamp(self) -> str:
+        """Changes whenever HEAD or a branch does: git renames each new value into place, which dates its folder."""
+        places = [
+            os.path.join(folder, name)
+            for folder in (self.git_dir, self.common_dir)
+            for name in ("packed-refs", "reftable", "shallow")
+        ]
+        places += [
+            folder
+            for kind in ("heads", "remotes")
+            for folder, _, _ in os.walk(os.path.join(self.common_dir, "refs", kind))
+        ]
+        times = 0
+        for place in places:
+            try:
+                times += os.stat(place).st_mtime_ns
+            except FileNotFoundError:
+                continue
+        return f"{self.head()} {times}"
+
     def _packed(self, ref: str) -> str:
         packed = files.read(os.path.join(self.common_dir, "packed-refs")) or b""
         end = packed.find(b" " + os.fsencode(ref) + b"\n")
@@ -84,6 +120,21 @@ def discover(start: str) -> Locations | None:
         if parent == folder:
             return None
         folder = parent
+
+
+def reflog_action(message: str) -> str:
+    """What made the commit that a reflog entry moved to, or "" if it only moved to one that was there."""
+    action, _, detail = message.partition(": ")
+    if detail.startswith("Merge made by") or action == "commit (merge)":
+        return "merge"
+    if (
+        action.endswith(("(pick)", "(reword)", "(edit)", "(squash)", "(fixup)", "(continue)", "(merge)"))
+        or action == "rebase"
+    ):
+        return "" if detail == "fast-forward" or detail.startswith("checkout ") else "rebase"
+    known = {"commit (amend)": "amend", "commit (cherry-pick)": "cherry-pick", "commit (initial)": "commit"}
+    made = action in ("commit", "revert", "cherry-pick", "am") and detail != "fast-forward"
+    return action if made else known.get(action, "")
 
 
 def user_home() -> str:

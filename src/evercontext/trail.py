@@ -14,7 +14,7 @@ _COMPACTED = "compacted"
 
 
 class Trail:
-    """An append-only file of the decisions shown, and a marker for a prompt that missed its deadline."""
+    """An append-only file of the decisions shown, and markers for what the last prompt is still owed."""
 
     def __init__(self, locations: Locations, session: str, agent: str | None) -> None:
         self._folder = locations.trails
@@ -22,6 +22,7 @@ class Trail:
         name = "".join(c if c.isascii() and (c.isalnum() or c == "-") else f"_{ord(c):x}" for c in session)
         self._path = os.path.join(self._folder, name[:150] + (f".{agent.encode().hex()[:80]}" if agent else ""))
         self._late = self._path + ".late"
+        self._prompted = self._path + ".prompted"
 
     def shown(self) -> set[str]:
         """The decisions still in the agent's context: those shown since the last compaction."""
@@ -42,7 +43,16 @@ class Trail:
         name = files.read(self._late)
         return name.decode() if name is not None and files.remove(self._late) else None
 
+    def mark_prompted(self) -> None:
+        files.ensure_folder(self._folder)
+        files.append(self._prompted, "")
+
+    def take_prompted(self) -> bool:
+        """True once after each prompt."""
+        return files.remove(self._prompted)
+
     def forget(self) -> None:
+        files.remove(self._prompted)
         files.remove(self._path)
         files.remove(self._late)
 

@@ -19,7 +19,7 @@ def main(worktree: str, common_dir: str) -> None:
     os.chdir(os.path.abspath(os.sep))  # hold no folder that the user may want to remove
     try:
         worker_started(locations)
-        with Project(locations) as project:
+        with Project(locations) as project, project.db.waiting(30):
             work(project)
     except Exception as error:  # noqa: BLE001 (the events stay in the inbox for the next run)
         journal.note(locations, "worker", error)

@@ -52,6 +52,7 @@ class Box:
             "GIT_CONFIG_NOSYSTEM": "1",
             "LANG": "C.UTF-8",
         }
+        self.holds_worker = False
         self.git("init", "-q")
 
     @property
@@ -59,6 +60,8 @@ class Box:
         return discover(str(self.repo))
 
     def run(self, *command, check=True, cwd=None, env=None, stdin=b"", timeout=280):
+        if self.holds_worker:  # hooks then take one to be starting, and commands do its work
+            (self.state / "worker.starting").touch()
         done = subprocess.run(
             list(map(str, command)),
             cwd=cwd or self.repo,

@@ -32,10 +32,11 @@ EVENT_TYPES = {
     "SubagentStop": "agent_stop",
     "SessionEnd": "session_end",
 }
-# PreToolUse is wanted for one thing: it tells which session is about to call one of our MCP tools.
-MATCHERS = {"PreToolUse": f"mcp__{MCP_SERVER}__.*"}
-
 _EDITING_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
+_SHELLS = ("Bash", "PowerShell")
+# PreToolUse tells which session is about to call one of our MCP tools, and how files stand before they are written.
+MATCHERS = {"PreToolUse": f"^({'|'.join((*_SHELLS, *_EDITING_TOOLS))}|mcp__{MCP_SERVER}__.*)$"}
+
 _MAX_TEXT = 256_000
 _MAX_DETAIL = 8_000
 
@@ -72,9 +73,23 @@ def tool_use_id(meta: Mapping[str, object]) -> str | None:
     return value if isinstance(value, str) else None
 
 
+def text_before(payload: dict[str, Any], after: bytes) -> bytes | None:
+    """What the file held before an editing tool ran, where the payload tells."""
+    arguments, response = _object(payload, "tool_input"), _object(payload, "tool_response")
+    if isinstance(original := response.get("originalFile"), str):
+        return original.encode("utf-8", "replace")
+    if response.get("type") == "create":
+        return b""
+    old, new = (arguments.get(key) for key in ("old_string", "new_string"))
+    if isinstance(old, str) and isinstance(new, str) and after.count(written := new.encode("utf-8", "replace")) == 1:
+        return after.replace(written, old.encode("utf-8", "replace"))
+    return None
+
+
 def _tool_fields(payload: dict[str, Any], locations: Locations) -> Event:
-    arguments = payload["tool_input"] if isinstance(payload.get("tool_input"), dict) else {}
+    arguments = _object(payload, "tool_input")
     tool = _label(payload, "tool_name") or "unknown"
+    duration = payload.get("duration_ms")
     named = _first(arguments, ("file_path", "notebook_path", "path"))
     path = os.path.join(_text(payload, "cwd", _MAX_DETAIL) or locations.worktree, named)
     return {
@@ -82,9 +97,16 @@ def _tool_fields(payload: dict[str, Any], locations: Locations) -> Event:
         "tool_use_id": _label(payload, "tool_use_id"),
         "file": locations.relative(path) if named and not os.path.isdir(path) else None,
         "edited": tool in _EDITING_TOOLS,
+        "shell": tool in _SHELLS,
+        "seconds": duration / 1000 if isinstance(duration, int) and 0 <= duration < 1e9 else None,
         "detail": _first(arguments, ("command", "pattern", "url", "description")),
         "error": _text(payload, "error", _MAX_DETAIL),
     }
+
+
+def _object(fields: dict[str, Any], name: str) -> dict[str, Any]:
+    value = fields.get(name)
+    return value if isinstance(value, dict) else {}
 
 
 def _first(fields: dict[str, Any], names: tuple[str, ...]) -> str:

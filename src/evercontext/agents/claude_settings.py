@@ -31,8 +31,10 @@ def installed_hooks(settings: dict[str, Any]) -> dict[str, str]:
 
 def add_hooks(settings: dict[str, Any], program: list[str]) -> None:
     """An entry that is already there keeps its place, and gets today's command."""
-    for event, _, hook in _our_hooks(settings):
+    for event, group, hook in _our_hooks(settings):
         hook["command"] = hook_command(program, event)
+        if event in MATCHERS and len(group["hooks"]) == 1:
+            group["matcher"] = MATCHERS[event]
     present = installed_hooks(settings)
     for event in EVENT_TYPES:
         if event not in present:

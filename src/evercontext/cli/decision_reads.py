@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -10,6 +11,7 @@ import typer
 from evercontext.cli import output
 from evercontext.cli.environment import current_project, example
 from evercontext.cli.output import AsJson, Limit, emit, local_time, say, short
+from evercontext.domain.anchors import COMMIT, PATH_KINDS
 from evercontext.domain.lifecycle import MAX_HOPS
 from evercontext.services import decision_views, retrieval
 from evercontext.services.decision_import import read_text
@@ -21,7 +23,9 @@ from evercontext.services.sessions import shell_caller
 app = typer.Typer()
 
 DecisionId = Annotated[str, typer.Argument(help="An id, or its start.")]
-Files = Annotated[list[str] | None, typer.Option("--file", metavar="PATH", help="A file, folder or glob. Repeatable.")]
+Files = Annotated[
+    list[str] | None, typer.Option("--file", metavar="PATH", help="A file, folder, glob or PATH::SYMBOL. Repeatable.")
+]
 Commits = Annotated[list[str] | None, typer.Option("--commit", metavar="REV", help="A git revision. Repeatable.")]
 Since = Annotated[str | None, typer.Option(help="Made on or after this date or git ref.")]
 Until = Annotated[str | None, typer.Option(help="Made on or before this date or git ref.")]
@@ -69,7 +73,7 @@ def rejected_alternatives(decision_id: DecisionId, as_json: AsJson = False) -> N
     """Show what a decision turned down, and why."""
     with current_project() as project:
         rejected = decision_views.get_decision(project, decision_id)["rejected_alternatives"]
-    emit(rejected, as_json, lambda _: say(_rejected_lines(rejected) or "No rejected alternatives are recorded."))
+    emit(rejected, as_json, lambda _: say(rejected_lines(rejected) or "No rejected alternatives are recorded."))
 
 
 @app.command(epilog=example("ec decision chain 7f791f28"))
@@ -158,17 +162,23 @@ def show_decision(decision: Data) -> None:
             ("Scope", decision["scope"]),
             ("Tags", ", ".join(decision["tags"])),
             ("Why", decision["rationale"]),
-            ("Rejected", _rejected_lines(decision["rejected_alternatives"])),
+            ("Rejected", rejected_lines(decision["rejected_alternatives"])),
             ("Evidence", "\n".join(map(str, decision["supporting_evidence"]))),
-            ("Files", "\n".join(decision["files"])),
-            ("Commits", ", ".join(map(short, decision["commits"]))),
+            ("Files", "\n".join(_link(each, str) for each in decision["links"] if each["kind"] in PATH_KINDS)),
+            ("Commits", ", ".join(_link(each, short) for each in decision["links"] if each["kind"] == COMMIT)),
             ("Checkpoints", ", ".join(map(short, decision["checkpoints"]))),
             ("Outcomes", "\n".join([tally, *notes])),
         ]
     )
 
 
-def _rejected_lines(rejected: list[Data]) -> str:
+def _link(link: Data, shorten: Callable[[str], str]) -> str:
+    notes = [link["state"]] * (link["state"] in ("changed", "lost"))
+    notes += [f"once {shorten(link['target'])}"] * (link["current"] != link["target"])
+    return shorten(link["current"]) + (f" ({'; '.join(notes)})" if notes else "")
+
+
+def rejected_lines(rejected: list[Data]) -> str:
     return "\n".join(
         f"- {each['alternative']}" + (f": {each['reason']}" if each["reason"] else "") for each in rejected
     )

@@ -10,8 +10,8 @@ import typer
 from evercontext.cli import output
 from evercontext.cli.decision_reads import Commits, DecisionId, Files, show_decision
 from evercontext.cli.environment import current_project, example
-from evercontext.cli.output import AsJson, emit, say, short, warn
-from evercontext.domain.text import counted
+from evercontext.cli.output import AsJson, emit, local_time, say, short, warn
+from evercontext.domain.text import clip, counted, one_line
 from evercontext.services import decisions, outcomes, staleness
 from evercontext.services.decision_import import import_decisions, read_text
 from evercontext.services.decisions import Links
@@ -43,6 +43,7 @@ def create(
     body_file: BodyFile = None,
     scope: Scope = None,
     files: Files = None,
+    commits: Commits = None,
     rejected: Rejected = None,
     tags: Tags = None,
     as_json: AsJson = False,
@@ -50,7 +51,7 @@ def create(
     """Record a decision."""
     fields = {"rationale": _body(rationale, body_file), "scope": scope, "rejected_alternatives": rejected, "tags": tags}
     with current_project() as project:
-        made = decisions.create_decision(project, shell_caller(project), title, _links(files), **fields)
+        made = decisions.create_decision(project, shell_caller(project), title, _links(files, commits), **fields)
     emit(made, as_json, lambda _: say(f"Created decision {made['id']}"))
 
 
@@ -121,11 +122,21 @@ def stale(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Check whether a decision's files have changed, or set its status."""
+    """Show the commits and the diff that have changed a decision's code, or set its status."""
 
     def show_check(result: Data) -> None:
         changed = f"Changed: {', '.join(result['changed_files'])}" if result["stale"] else "Its files have not changed."
         say(f"Decision {short(result['decision_id'])} is {result['staleness_status']}. {changed}")
+        for each in result["commits"]:
+            say(
+                "  "
+                + one_line(
+                    f"{short(each['commit_hash'])} {local_time(each['date'])} {each['message']} ({each['author']})"
+                )
+            )
+        output.diff(result["diff"] and "\n" + result["diff"])
+        if result["stale"]:
+            say(f"\nIf it still holds: ec decision stale {short(result['decision_id'])} --status fresh")
 
     with current_project() as project:
         if status is None:
@@ -133,6 +144,21 @@ def stale(
         else:
             now = staleness.set_status(project, decision_id, status)
             emit(now, as_json, lambda _: say(f"Decision {short(now['id'])} is {now['staleness_status']}."))
+
+
+@app.command(epilog=example("ec decision stale-all"))
+def stale_all(as_json: AsJson = False) -> None:
+    """Check every decision against the code."""
+
+    def show(result: Data) -> None:
+        say(f"Checked {counted(result['checked'], 'decision')} with linked files: {result['stale_count']:,} stale.")
+        rows = [(short(row["id"]), clip(", ".join(row["changed_files"]), 60), row["title"]) for row in result["stale"]]
+        if rows:
+            output.table(("ID", "CHANGED", "TITLE"), rows, "")
+
+    with current_project() as project, output.progress() as progress:
+        result = staleness.check_all(project, progress)
+    emit(result, as_json, show)
 
 
 @app.command(epilog=example('ec decision supersede 7f791f28 0c1d9e44 --reason "We outgrew one queue"'))

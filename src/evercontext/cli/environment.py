@@ -9,7 +9,7 @@ import typer
 
 from evercontext.cli.output import warn
 from evercontext.config import Config
-from evercontext.services.ingest import open_project
+from evercontext.services.opening import open_project
 from evercontext.services.project import Project
 
 

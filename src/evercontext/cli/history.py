@@ -1,4 +1,4 @@
-"""Sessions, checkpoints, and searching them."""
+"""Sessions, and searching them."""
 
 from __future__ import annotations
 
@@ -10,14 +10,13 @@ from evercontext.cli import output
 from evercontext.cli.environment import current_project, example, group
 from evercontext.cli.output import AsJson, Limit, emit, local_time, say, short
 from evercontext.domain.text import clip
-from evercontext.services import checkpoints, sessions
+from evercontext.services import sessions
 from evercontext.services.decision_views import checked_choice
 from evercontext.services.project import Data
 from evercontext.services.search import search_sessions, search_turns
 
 app = typer.Typer()
 session = group("Agent sessions and their turns.")
-checkpoint = group("Commits, and the sessions that made them.")
 
 
 @app.command(epilog=example('ec search "retry queue"'))
@@ -70,26 +69,6 @@ def current(as_json: AsJson = False) -> None:
         found = sessions.current_session(project, sessions.shell_caller(project))
     render = _show_session if found else lambda _: say("No active session.")
     emit(found or {"id": None, "session_id": None}, as_json, render)
-
-
-@checkpoint.command("list", epilog=example("ec checkpoint list --session 77d7e5bc"))
-def list_checkpoints(
-    session_id: Annotated[str | None, typer.Option("--session", "-s", help="Only this session's.")] = None,
-    limit: Limit = 20,
-    as_json: AsJson = False,
-) -> None:
-    """List checkpoints, newest first."""
-    with current_project() as project:
-        found = checkpoints.list_checkpoints(project, session_id, limit)
-    rows = [
-        (
-            *(short(row["id"]), short(row["commit_hash"]), row["branch"], short(row["session_id"])),
-            f"{row['message']} ({row['diff_summary'] or 'no changes'})",
-        )
-        for row in found
-    ]
-    headers, empty = ("ID", "COMMIT", "BRANCH", "SESSION", "CHANGE"), "No checkpoints yet. Each commit makes one."
-    emit(found, as_json, lambda _: output.table(headers, rows, empty))
 
 
 def _show_session(found: Data) -> None:

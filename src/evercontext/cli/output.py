@@ -27,6 +27,10 @@ _COLOURS = {
     **dict.fromkeys(("fresh", "active", "ok"), "green"),
     **dict.fromkeys(("stale", "warning"), "yellow"),
     **dict.fromkeys(("contradicted", "failed"), "red"),
+    "agent": "cyan",
+    "mixed": "yellow",
+    "human": "green",
+    "unknown": "dim",
     **dict.fromkeys(("superseded", "ended", "idle"), "dim"),
 }
 _stdout, _stderr = Console(), Console(stderr=True)
@@ -45,6 +49,20 @@ def emit(data: Any, as_json: bool, render: Callable[[Any], None]) -> None:
 
 def say(text: str = "", style: str = "") -> None:
     _stdout.print(Text(printable(text), style), soft_wrap=True)
+
+
+def labelled(label: str, state: str, text: str) -> None:
+    """One line of many, its label in the colour of `state`."""
+    if _stdout.is_terminal:
+        _stdout.print(Text.assemble((printable(label), _COLOURS.get(state, "")), printable(text)), soft_wrap=True)
+    else:
+        print(printable(label + text))
+
+
+def diff(text: str) -> None:
+    states = {"+": "ok", "-": "failed", "@": "agent"}
+    for line in text.removesuffix("\n").split("\n") if text else ():
+        labelled(line.rstrip("\r"), states.get(line[:1], ""), "")
 
 
 def warn(text: str, style: str = "yellow") -> None:

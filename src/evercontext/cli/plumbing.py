@@ -24,8 +24,11 @@ def serve() -> None:
 
 @hook.command(epilog=example("ec hook handle --type UserPromptSubmit < payload.json"))
 def handle(
-    kind: Annotated[str, typer.Option("--type", "-t", help="A Claude Code event, or PostCommit.")] = "",
+    kind: Annotated[
+        str, typer.Option("--type", "-t", help="A Claude Code event, PostCommit, PostMerge or PostRewrite.")
+    ] = "",
+    how: Annotated[str, typer.Argument(help="For PostRewrite, git's argument: amend or rebase.")] = "",
 ) -> None:
     """Record one event from standard input, and inject decisions if it is a prompt. Always exits 0."""
     # The installed program goes straight to the hook, without loading the command line.
-    entry.run(["--type", kind], time.monotonic())
+    entry.run(["--type", kind, how], time.monotonic())

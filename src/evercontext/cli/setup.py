@@ -41,21 +41,20 @@ def enable(
 
 
 def _show_enabled(result: Data) -> None:
-    hook = result["git_hook"] or {"left_because": None, "path": None}
     problem = result["model_problem"]
     say("EverContext is enabled.", "bold green")
     output.fields(
         [
             ("Store", result["store"]),
             ("Agent hooks", result["hooks_file"]),
-            ("Git hook", None if hook["left_because"] else hook["path"]),
+            ("Git hooks", "\n".join(hook["path"] for hook in result["git_hooks"] if not hook["left_because"])),
             ("MCP server", result["mcp_file"]),
             ("Ranking", f"lexical for now. {problem}" if problem else indexing.explain_ranking(result)),
         ]
     )
-    if hook["left_because"]:
+    for hook in (hook for hook in result["git_hooks"] if hook["left_because"]):
         say(f"\n{hook['path']} {hook['left_because']}, so it was left untouched.", "yellow")
-        say(f"For a checkpoint on each commit, have your post-commit hook run:\n  {hook['line']}")
+        say(f"Commits are then caught up later. To have them recorded at once, have that hook run:\n  {hook['line']}")
     say('\nStart a new Claude Code session. Record a decision with: ec decision create "TITLE" --rationale "WHY"')
 
 

@@ -31,6 +31,7 @@ class Key:
 KEYS = {
     "capture.auto_capture": Key(True, "Record sessions, turns and checkpoints.", closed=False),
     "capture.checkpoint_on_commit": Key(True, "Make a checkpoint for each commit."),
+    "capture.checkpoint_on_session_end": Key(False, "Make one when a session ends, with the uncommitted work."),
     "capture.exclusions.enabled": Key(False, "Apply the four lists below.", closed=True),
     "capture.exclusions.content_patterns": Key([], "A turn that matches one of these is not kept.", patterns=True),
     "capture.exclusions.file_patterns": Key([], "Globs. Tool calls on these files are not kept.", private=True),
@@ -40,6 +41,7 @@ KEYS = {
     "security.patterns": Key([], "Your own secrets, beside the built-in kinds. Stored as [REDACTED].", patterns=True),
     "index.embed_model": Key(DEFAULT_MODEL, "The model that `ec enable` and `ec index --semantic` use.", team=False),
     "decisions.auto_embed": Key(True, "Embed new and changed decisions in the background."),
+    "decisions.auto_stale_check": Key(True, "Check staleness whenever commits or branches change."),
     "decisions.auto_promotion_contradicted_threshold": Key(
         2, "Contradicted outcomes that make a decision contradicted.", between=(1, 1000)
     ),

@@ -31,6 +31,11 @@ def covers(target: str, path: str) -> bool:
     return path.startswith(target) if kind == FOLDER else path_of(target) == path
 
 
+def overlap(target: str, asked: str) -> bool:
+    """Whether the target covers the path that is asked about, or lies in that folder or glob."""
+    return covers(target, path_of(asked)) or covers(asked, path_of(target))
+
+
 def glob_matches(pattern: str, path: str) -> bool:
     """As in .gitignore: `*` stays within a folder, `**` crosses them, a match on a folder takes in its files,
     and a pattern without an inner slash matches at any depth.

@@ -26,3 +26,17 @@ def parse(text: str, *, end_of_day: bool = False) -> str | None:
         return stamp(moment + timedelta(days=1, microseconds=-1) if end_of_day and len(text) <= 10 else moment)
     except (ValueError, OverflowError):
         return None
+
+
+def epoch(moment: str) -> float:
+    return datetime.fromisoformat(moment).timestamp()
+
+
+def is_precise(moment: str) -> bool:
+    """Git keeps whole seconds."""
+    return ".000000+" not in moment
+
+
+def latest(moment: str) -> str:
+    """The end of the second, for a time that has only whole ones."""
+    return moment.replace(".000000+", ".999999+")

@@ -44,8 +44,10 @@ class Anchor:
     kind: str
     target: str
     baseline_commit: str | None = None
-    baseline_hash: str | None = None  # None: nothing was there
+    baseline_hash: str | None = None  # None: nothing was there. Of a commit, its patch id
     uncommitted: bool = False
+    baseline_branch: str | None = None
+    baseline_at: str = ""
 
 
 @dataclass(frozen=True)

@@ -1,32 +1,35 @@
-"""Read-only questions to git, through GitPython."""
+"""Running git, through GitPython, and simple questions to it."""
 
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+import subprocess
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, Any
 
 from evercontext.domain.text import storable
-from evercontext.errors import EcError, GitMissingError
+from evercontext.errors import EcError, GitError, GitMissingError
 from evercontext.locations import GIT_HOOK_VARIABLES
 
 if TYPE_CHECKING:
     from git import Git
 
-_PLAIN_DIFF = ("--no-color", "--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/")
-
-
-@dataclass(frozen=True)
-class CommitSummary:
-    subject: str
-    stat: str
-    files: list[str]
+PLAIN_DIFF = ("--no-color", "--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/")
+# Without optional locks, `status` does not take the index lock from under the user's commit. Without lazy fetching,
+# a partial clone does not go to the network for an old blob.
+_ENVIRONMENT = {
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_NO_LAZY_FETCH": "1",
+    "GIT_LITERAL_PATHSPECS": "1",
+    "GIT_TERMINAL_PROMPT": "0",
+}
 
 
 class Repository:
     def __init__(self, worktree: str) -> None:
-        self._worktree = worktree
+        self.worktree = worktree
 
     @cached_property
     def _git(self) -> Git:
@@ -37,16 +40,41 @@ class Repository:
             from git import Git  # it starts a process on import, and most commands never need it
         except ImportError as error:
             raise GitMissingError("Cannot run git. Install it and put it on PATH.") from error
-        runner = Git(self._worktree)
-        # Without optional locks, `status` does not take the index lock from under the user's commit.
-        runner.update_environment(GIT_OPTIONAL_LOCKS="0", GIT_LITERAL_PATHSPECS="1", GIT_TERMINAL_PROMPT="0")
+        runner = Git(self.worktree)
+        runner.update_environment(**_ENVIRONMENT)
         return runner
 
-    def run(self, *arguments: str) -> str | None:
-        """Git's output, or None if it failed."""
+    @contextmanager
+    def process(
+        self, *arguments: str, stdin: IO[bytes] | int = subprocess.PIPE, env: Mapping[str, str] | None = None
+    ) -> Iterator[subprocess.Popen[bytes]]:
+        """A running git, which is ended on the way out."""
         command = ["git", "-c", "core.quotePath=false", *arguments]
-        status, output, _ = self._git.execute(command, with_extended_output=True, with_exceptions=False)
-        return str(output) if status == 0 else None
+        runner: Any = self._git
+        handle = runner.execute(command, istream=stdin, as_process=True, env=dict(env or {}))
+        with handle.proc as process:
+            try:
+                yield process
+            finally:
+                process.kill()
+
+    def output(
+        self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, check: bool = True
+    ) -> bytes:
+        """What git printed. If it fails, that is an error; without `check`, it is no output."""
+        with self.process(*arguments, env=env) as process:
+            output, errors = process.communicate(stdin)
+        if process.returncode and check:
+            lines = errors.decode("utf-8", "replace").strip().splitlines() or [f"status {process.returncode}"]
+            raise GitError(f"Git failed: {next((line for line in lines if line.startswith('error')), lines[-1])}")
+        return b"" if process.returncode else output
+
+    def run(self, *arguments: str) -> str | None:
+        """Git's output as text, or None if it failed."""
+        try:
+            return os.fsdecode(self.output(*arguments)).removesuffix("\n")
+        except GitError:
+            return None
 
     def resolve(self, revision: str) -> str | None:
         if not revision.isprintable():
@@ -64,32 +92,44 @@ class Repository:
         """Where git looks for hooks, whatever `core.hooksPath` says."""
         folder = self.run("rev-parse", "--git-path", "hooks")
         if folder is None:
-            raise EcError(f"Git cannot read {self._worktree}. Run `git status` there to see why.")
-        return os.path.normpath(os.path.join(self._worktree, folder))
+            raise EcError(f"Git cannot read {self.worktree}. Run `git status` there to see why.")
+        return os.path.normpath(os.path.join(self.worktree, folder))
 
     def is_tracked(self, path: str) -> bool:
         return bool(self.run("ls-files", "--", path))
 
     def files(self) -> list[str]:
-        """Everything in the worktree that git does not ignore."""
-        listed = self._listed("ls-files", "-z", "--cached", "--others", "--exclude-standard")
-        return [path for path in listed if os.path.lexists(os.path.join(self._worktree, path))]
+        """Everything in the worktree that git does not ignore. A submodule is one entry."""
+        listed = names(self.output("ls-files", "-z", "--cached", "--others", "--exclude-standard"))
+        return [path for path in dict.fromkeys(listed) if os.path.lexists(os.path.join(self.worktree, path))]
+
+    def status(self, *, renames: bool = False) -> list[tuple[str, str, str]]:
+        """What is uncommitted: git's two letters, the path in HEAD, and the path now."""
+        options = (
+            "--porcelain",
+            "-z",
+            "-uall",
+            "--ignore-submodules=dirty",
+            "--renames" if renames else "--no-renames",
+        )
+        fields, found = iter(names(self.output("status", *options))), []
+        for field in fields:
+            found.append((field[:2], next(fields) if {"R", "C"} & set(field[:2]) else field[3:], field[3:]))
+        return found
 
     def uncommitted_files(self) -> list[str]:
-        return [entry[3:] for entry in self._listed("status", "--porcelain", "-z", "--no-renames", "-uall")]
+        return list(dict.fromkeys(storable(path) for _, _, path in self.status()))
 
     def uncommitted_diff(self, paths: list[str]) -> str:
         """Plumbing, because `git diff` may rewrite the index."""
-        diff = self.run("diff-index", "--patch", "--unified=0", *_PLAIN_DIFF, "HEAD", "--", *paths) if paths else ""
+        diff = self.run("diff-index", "--patch", "--unified=0", *PLAIN_DIFF, "HEAD", "--", *paths) if paths else ""
         return storable(diff or "")
 
-    def summary(self, commit: str) -> CommitSummary:
-        tree = ("diff-tree", "--root", "-r", "--no-commit-id", "--diff-merges=first-parent")
-        return CommitSummary(
-            storable(self.run("log", "-1", "--no-show-signature", "--format=%s", commit, "--") or ""),
-            (self.run(*tree, "--shortstat", commit) or "").strip(),
-            self._listed(*tree, "-z", "--name-only", commit),
-        )
 
-    def _listed(self, *arguments: str) -> list[str]:
-        return [storable(entry) for entry in (self.run(*arguments) or "").split("\0") if entry]
+def names(output: bytes) -> list[str]:
+    """From NUL-separated output. A name that is not UTF-8 still opens its file; `storable` makes it text."""
+    return [name for name in os.fsdecode(output).split("\0") if name]
+
+
+def name_list(paths: Iterable[str]) -> bytes:
+    return b"".join(os.fsencode(path) + b"\0" for path in paths)

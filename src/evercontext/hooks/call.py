@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 
 from evercontext import inbox, journal
-from evercontext.agents import claude
 from evercontext.domain.anchors import glob_matches, name_matches
+from evercontext.hooks import git_events
 from evercontext.trail import Trail
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from evercontext.config import Config
     from evercontext.inbox import Event
     from evercontext.locations import Locations
@@ -25,17 +27,26 @@ class Call:
         self.settings = settings
         self.started = started
 
-    def commit(self) -> None:
-        if self.settings.flag("capture.checkpoint_on_commit"):
-            self._capture({"type": "commit", "host": claude.HOST, "session": os.environ.get(claude.SESSION_VARIABLE)})
-            self._wake()
+    def handle_git(self, arguments: list[str], data: bytes) -> None:
+        if self.name == git_events.POST_COMMIT and self.locations.is_rebasing():  # post-rewrite tells of them all
+            return
+        if event := git_events.to_event(self.name, arguments, data, self.locations, self.settings):
+            self._put(event)
+        self._wake()
 
-    def handle(self, event: Event) -> None:
-        event_name = None if self._is_excluded(event) else self._capture(event)
+    def handle(self, event: Event, payload: dict[str, Any]) -> None:
+        event_name = None
+        if self.settings.flag("capture.auto_capture") and not self._is_excluded(event):
+            event_name = self._put(event | self._extras(event, payload))
         trail = Trail(self.locations, event["session"], event["agent_id"])
         if event["type"] == "prompt":
             trail.take_late()  # a new prompt outdates the answer owed to the last one
+            if event_name:
+                trail.mark_prompted()
             self._inject(event, trail, event_name, late=False)
+        elif event["type"] == "tool_start":
+            if event["shell"] and trail.take_prompted():
+                self._wake()  # to see what the user has changed since the last turn, before a command adds to it
         elif event["type"] == "tool":
             if owed := trail.take_late():
                 self._inject(event, trail, owed, late=True)
@@ -44,9 +55,16 @@ class Call:
                 trail.mark_compacted()
             self._wake()
 
-    def _capture(self, event: Event) -> str | None:
-        if not self.settings.flag("capture.auto_capture"):
-            return None
+    def _extras(self, event: Event, payload: dict[str, Any]) -> Event:
+        if event["type"] == "session_end":
+            return {"checkpoint": self.settings.flag("capture.checkpoint_on_session_end")}
+        if not (event.get("shell") or event.get("edited")):
+            return {}
+        from evercontext.hooks.tool_files import files_of
+
+        return files_of(self.locations, event, payload, self.settings.exclusions("file_patterns"))
+
+    def _put(self, event: Event) -> str | None:
         commit, branch = self.locations.head()
         stamps = {"commit": commit, "branch": branch, "worktree": self.locations.worktree_key}
         # The team's file differs between worktrees, and any of them may be the one that stores this event.

@@ -6,6 +6,7 @@ import os
 
 from evercontext import config, journal
 from evercontext.agents import claude, payload
+from evercontext.hooks import git_events
 from evercontext.hooks.call import Call
 from evercontext.hooks.watchdog import Watchdog
 from evercontext.locations import Locations, discover
@@ -14,7 +15,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import NoReturn
 
-POST_COMMIT = "PostCommit"
 _INPUT_SECONDS = 3.0  # for a host that never closes our input
 
 
@@ -24,18 +24,19 @@ def run(arguments: list[str], started: float) -> NoReturn:
     locations = None
     try:
         guard = Watchdog(started + _INPUT_SECONDS, lambda: _note(None, name, "the hook's input did not end"))
-        fields = {} if name == POST_COMMIT else payload.parse(payload.read_stdin())
+        data = b"" if name in (git_events.POST_COMMIT, git_events.POST_MERGE) else payload.read_stdin()
+        fields = {} if name in git_events.NAMES else payload.parse(data)
         guard.stop()
         name = name or str(fields.get("hook_event_name"))
-        locations = _locate(fields.get("cwd"), follow_agent=name != POST_COMMIT)
+        locations = _locate(fields.get("cwd"), follow_agent=name not in git_events.NAMES)
         if locations:
             call = Call(name, locations, config.load(locations), started)
-            if name == POST_COMMIT:
-                call.commit()
+            if name in git_events.NAMES:
+                call.handle_git(arguments, data)
             elif not isinstance(fields.get("session_id"), str):
                 _note(locations, name, "input with no session id was dropped")
             elif event := claude.to_event(name, fields, locations):
-                call.handle(event)
+                call.handle(event, fields)
     except Exception as error:  # noqa: BLE001
         _note(locations, name, error)
     finally:

@@ -16,12 +16,14 @@ from mcp.types import ToolAnnotations
 from evercontext import __version__
 from evercontext.agents import claude
 from evercontext.errors import EcError
-from evercontext.mcp.tools import Tools
+from evercontext.mcp.code_tools import CodeTools
+from evercontext.mcp.decision_tools import DecisionTools
 from evercontext.services.project import Data
 
 INSTRUCTIONS = """\
 This repository's decision memory: why the code is as it is, and what was rejected.
-- Related decisions arrive with prompts. Before a larger change, call ec_decision_context.
+- Related decisions arrive with prompts. Before a larger change, call ec_decision_context; before undoing code that \
+looks odd, ec_why.
 - When you or the user settle a choice between real alternatives that later work should respect, record it with \
 ec_decision_create: the reason, what was rejected, and the files. Skip routine edits.
 - When a decision you were shown shaped your work, report ec_decision_outcome as accepted; if it proved wrong, as \
@@ -44,11 +46,10 @@ class _Server(MCPServer[Any]):
 def create_server(start: str) -> MCPServer[Any]:
     """The repository is opened anew for each call: the server lives long, and settings change."""
     server = _Server(claude.MCP_SERVER, instructions=INSTRUCTIONS, version=__version__, log_level="WARNING")
-    tools = Tools(start)
-    for name in vars(Tools):
-        if name.startswith("ec_"):
+    for tools in (DecisionTools(start), CodeTools(start)):
+        for name in (name for name in vars(type(tools)) if name.startswith("ec_")):
             tool = getattr(tools, name)
-            reads = name.removeprefix("ec_decision_") in _READS
+            reads = isinstance(tools, CodeTools) or name.removeprefix("ec_decision_") in _READS
             hints = ToolAnnotations(read_only_hint=reads, destructive_hint=False, open_world_hint=False)
             server.add_tool(
                 _as_text(tool), name, description=inspect.getdoc(tool), annotations=hints, structured_output=False

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 TITLE_WEIGHT = 3
 _IN = "IN (SELECT value FROM json_each(?))"  # one parameter, however long the list
+_FOLLOWED = "LEFT JOIN anchor_states s ON s.decision_id = a.decision_id AND s.worktree = ? AND s.target = a.target"
 
 
 def connect_read_only(path: str, *, immutable: bool = False, timeout: float = 2.0) -> sqlite3.Connection:
@@ -88,11 +89,15 @@ class Index:
 
     def anchored(self, paths: Collection[str], commits: Collection[str]) -> list[tuple[int, str]]:
         """(record, kind of anchor) for each anchor that covers one of the paths or is one of the commits."""
-        select = "SELECT d.number, a.kind, a.target FROM anchors a JOIN decisions d ON d.id = a.decision_id WHERE"
+        select = (
+            "SELECT d.number, a.kind, coalesce(s.current, a.target) FROM anchors a"
+            f" JOIN decisions d ON d.id = a.decision_id {_FOLLOWED} WHERE"
+        )
         exact = {*paths, *commits, *(folder for path in paths for folder in anchors.folders_above(path))}
-        rows = self._each(f"{select} a.path", exact)
+        rows = self._each(f"{select} a.path", exact, self._worktree)
+        rows += self._each(f"{select} s.current != a.target AND s.path", exact, self._worktree)
         if paths:
-            globs = self._rows(f"{select} a.kind = ?", anchors.GLOB)
+            globs = self._rows(f"{select} a.kind = ?", self._worktree, anchors.GLOB)
             rows += [row for row in globs if any(anchors.glob_matches(row[2], path) for path in paths)]
         return [(number, kind) for number, kind, _ in rows]
 
@@ -106,7 +111,8 @@ class Index:
         """What an injected entry shows."""
         names = ("title", "rationale", "scope", "author", "rejected_alternatives")
         row = self._rows(f"SELECT {', '.join(names)} FROM decisions WHERE id = ?", record_id)[0]
-        targets = self._rows("SELECT kind, target FROM anchors WHERE decision_id = ? ORDER BY target", record_id)
+        linked = f"SELECT a.kind, coalesce(s.current, a.target) FROM anchors a {_FOLLOWED} WHERE a.decision_id = ?"
+        targets = self._rows(f"{linked} ORDER BY 2", self._worktree, record_id)
         files = [target for kind, target in targets if kind in anchors.PATH_KINDS]
         return dict(zip(names, row, strict=True)) | {"rejected_alternatives": json.loads(row[4]), "files": files}
 
@@ -117,15 +123,16 @@ class Index:
 
     def _entries(self, condition: str, value: str) -> list[Entry]:
         rows = self._rows(
-            "SELECT number, id, status, EXISTS (SELECT 1 FROM drift WHERE decision_id = id AND worktree = ?),"
+            "SELECT number, id, status,"
+            " EXISTS (SELECT 1 FROM anchor_states WHERE decision_id = id AND worktree = ? AND changed),"
             f" superseded_by_id, quality, created_at FROM decisions WHERE {condition}",
             self._worktree,
             value,
         )
         return [Entry(row) for row in rows]
 
-    def _each(self, select: str, values: Collection[object]) -> list[Any]:
-        return self._rows(f"{select} {_IN}", json.dumps(list(values))) if values else []
+    def _each(self, select: str, values: Collection[object], *earlier: object) -> list[Any]:
+        return self._rows(f"{select} {_IN}", *earlier, json.dumps(list(values))) if values else []
 
     def _rows(self, sql: str, *parameters: object) -> list[Any]:
         return self._db.execute(sql, parameters).fetchall()

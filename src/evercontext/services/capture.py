@@ -9,9 +9,11 @@ from uuid import uuid4
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
+from evercontext import journal
 from evercontext.domain import moments, summaries
 from evercontext.domain.text import storable
-from evercontext.services import checkpoints, selections
+from evercontext.errors import GitError
+from evercontext.services import commit_events, edits, selections, worktrees
 from evercontext.services.privacy import Privacy
 from evercontext.services.project import Data, Project
 from evercontext.services.sessions import find_turn
@@ -25,12 +27,14 @@ _EXCLUDED = "excluded"
 
 @dataclass(frozen=True)
 class _Event:
+    project: Project
     privacy: Privacy
     db: Session
     name: str
     fields: Data
     at: str
     session: AgentSession
+    previous_at: str | None  # of the session's event before this one
 
     def turn(self) -> Turn | None:
         return find_turn(self.db, self.session.id, self.fields.get("prompt_id"))
@@ -46,11 +50,22 @@ def apply(project: Project, privacy: Privacy, db: Session, name: str, fields: Da
     at = moments.from_epoch(fields["time"])
     if fields["type"] == "retrieval":
         selections.record(db, fields, at)
-    elif fields["type"] == "commit":
-        checkpoints.record_commit(project, privacy, db, fields, at)
+        return
+    if fields["type"] == "survey":
+        edits.Observer(project, privacy, db, fields).sighted()
+        return
+    worktree = worktrees.row_at(db, fields["worktree"], fields["path"])
+    worktree.due |= fields["type"] in ("session_start", "stop", "session_end", "commit") or bool(fields.get("shell"))
+    if fields["type"] == "commit":
+        worktree.refs_stamp = None
+        commit_events.record_commit(project, privacy, db, fields, at)
+    elif fields["type"] == "rewrite":
+        worktree.refs_stamp = None
+        commit_events.record_rewrite(db, fields)
     else:
         step = _STEPS[fields["type"]]
-        step(_Event(privacy, db, name, fields, at, _touch_session(db, fields, at)))
+        previous_at = db.scalar(select(AgentSession.last_activity_at).where(AgentSession.id == fields["session"]))
+        step(_Event(project, privacy, db, name, fields, at, _touch_session(db, fields, at), previous_at))
 
 
 def _touch_session(db: Session, fields: Data, at: str) -> AgentSession:
@@ -75,6 +90,11 @@ def _session_end(event: _Event) -> None:
     event.session.ended_at = event.at
     _close(event.turn())
     _summarise(event)
+    if event.fields.get("checkpoint") and event.session.total_turns:
+        try:
+            commit_events.record_session_end(event.project, event.db, event.fields, event.session.session_title)
+        except GitError as error:
+            journal.note(event.project.locations, "checkpoint", error)
 
 
 def _prompt(event: _Event) -> None:
@@ -108,28 +128,38 @@ def _stop(event: _Event) -> None:
 
 def _tool(event: _Event) -> None:
     turn, fields = event.turn(), event.fields
+    starts, began, head = fields["type"] == "tool_start", event.previous_at, fields["commit"]
     if fields["tool_use_id"]:  # the end of a call takes the place of its start
         same = ToolCall.session_id == event.session.id, ToolCall.tool_use_id == fields["tool_use_id"]
-        event.db.execute(delete(ToolCall).where(*same))
+        start = delete(ToolCall).where(*same).returning(ToolCall.timestamp, ToolCall.head)
+        began, head = event.db.execute(start).first() or (began, head)
     if (turn and turn.turn_status == _EXCLUDED) or event.is_excluded("detail") or event.is_excluded("error"):
         return
     if fields["agent_id"]:
         _agent(event, turn)
-    event.db.add(
-        ToolCall(
-            session_id=event.session.id,
-            turn_id=turn.id if turn else None,
-            agent_id=fields["agent_id"],
-            tool_use_id=fields["tool_use_id"],
-            tool=fields["tool"],
-            status="started" if fields["type"] == "tool_start" else "failed" if fields["failed"] else "completed",
-            file=event.text("file"),
-            edited=fields["edited"] and not fields["failed"],
-            timestamp=event.at,
-            detail=event.text("detail", _MAX_DETAIL),
-            error=event.text("error", _MAX_DETAIL),
-        )
+    observer = edits.Observer(event.project, event.privacy, event.db, fields)
+    if starts:
+        observer.sighted()
+    call = ToolCall(
+        session_id=event.session.id,
+        turn_id=turn.id if turn else None,
+        agent_id=fields["agent_id"],
+        tool_use_id=fields["tool_use_id"],
+        tool=fields["tool"],
+        status="started" if starts else "failed" if fields["failed"] else "completed",
+        file=event.text("file"),
+        edited=fields["edited"] and not (starts or fields["failed"]),
+        writing_since=edits.writing_since(fields, event.at if starts else began),
+        head=head,
+        timestamp=event.at,
+        detail=event.text("detail", _MAX_DETAIL),
+        error=event.text("error", _MAX_DETAIL),
     )
+    event.db.add(call)
+    if call.edited and call.file:
+        observer.edited(call)
+    elif fields.get("shell") and not starts:
+        observer.sighted(call)
 
 
 def _subagent(event: _Event) -> None:

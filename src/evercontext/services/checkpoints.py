@@ -1,60 +1,126 @@
-"""Checkpoints: commits, tied to the session that made them where that is known."""
+"""Making checkpoints: of commits, tied to the session that made them, and of the worktree as it stands."""
 
 from __future__ import annotations
 
-import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
 from uuid import uuid4
 
-from sqlalchemy import select
+from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from evercontext.git.repository import Repository
+from evercontext.domain import fingerprints, moments
+from evercontext.domain.text import storable
+from evercontext.git import blobs, history
+from evercontext.git.snapshots import Workbench, workbench
+from evercontext.services import sessions
+from evercontext.services.checkpoint_views import COMMIT, MANUAL, describe_checkpoint
 from evercontext.services.privacy import Privacy
-from evercontext.services.project import Data, Project
-from evercontext.services.sessions import active_sessions, known_session
+from evercontext.services.project import Caller, Data, Project
+from evercontext.store import log
 from evercontext.store.lookup import find
-from evercontext.store.models import AgentSession, Checkpoint, ToolCall
+from evercontext.store.models import AgentSession, Checkpoint, Edit
 
+WRITTEN_HERE = ("commit", "amend", "merge")  # reflog actions; the others bring in lines from elsewhere
 _MAX_FILES = 1_000
 
 
-def record_commit(project: Project, privacy: Privacy, db: Session, event: Data, at: str) -> None:
-    # The hook reads HEAD from git's files. Where refs are kept otherwise, HEAD as it is now has to do.
-    commit = event["commit"] or (os.path.isdir(event["path"]) and Repository(event["path"]).resolve("HEAD"))
-    if not commit or db.scalar(select(Checkpoint.id).where(Checkpoint.git_commit_hash == commit).limit(1)):
-        return
-    summary = project.repository.summary(commit)
-    files = [path for path in summary.files[:_MAX_FILES] if not privacy.excludes_file(path)]
-    db.add(
-        Checkpoint(
-            id=str(uuid4()),
-            session_id=known_session(db, event["session"]) or _session_that_edited(db, event["worktree"], files),
-            git_commit_hash=commit,
-            git_branch=event["branch"],
-            created_at=at,
-            message="" if privacy.excludes(summary.subject) else privacy.clean(summary.subject, 500),
-            diff_summary=summary.stat,
-            files=privacy.clean_json(files),
-        )
-    )
+@dataclass(frozen=True)
+class Made:
+    """A commit of this clone, and what is known of its making. `at` is None where only git's whole seconds tell."""
+
+    commit: history.Commit
+    worktree: str
+    branch: str | None
+    action: str | None
+    at: str | None = None
+    session_id: str | None = None
 
 
-def list_checkpoints(project: Project, session_id: str | None = None, limit: int = 20) -> list[Data]:
+def add_commits(project: Project, privacy: Privacy, db: Session, made: Sequence[Made]) -> None:
+    """Oldest first. A commit that was caught up just before its hook's event arrived keeps its checkpoint."""
+    stats = history.stats(project.repository, [each.commit for each in made])
+    with blobs.reader(project.repository) as read:
+        for each in made:
+            commit = each.commit
+            row = db.scalar(select(Checkpoint).where(Checkpoint.origin == commit.hash, Checkpoint.kind == COMMIT))
+            if row is None:
+                row = Checkpoint(id=str(uuid4()), kind=COMMIT, origin=commit.hash, git_commit_hash=commit.hash)
+                row.git_branch, row.created_at = each.branch, each.at or moments.from_epoch(commit.committed)
+                describe_change(row, privacy, commit.subject, stats[commit.hash])
+                db.add(row)
+                db.flush()
+            elif each.at and not moments.is_precise(row.created_at):
+                row.git_branch, row.created_at = each.branch, each.at
+            row.witnessed |= each.action in WRITTEN_HERE and commit.author_email == commit.committer_email
+            row.by_agent |= each.session_id is not None
+            _land_edits(db, row, each.worktree, stats[commit.hash].files)
+            row.session_id = each.session_id or row.session_id or _session_that_edited(db, row, read)
+
+
+def describe_change(row: Checkpoint, privacy: Privacy, message: str, stat: history.Stat) -> None:
+    row.message = "" if privacy.excludes(message) else privacy.clean(message, 500)
+    row.diff_summary = stat.summary
+    row.files = privacy.clean_json([path for path in stat.files[:_MAX_FILES] if not privacy.excludes_file(path)])
+
+
+def create_checkpoint(
+    project: Project,
+    caller: Caller,
+    message: str = "",
+    *,
+    session_id: str | None = None,
+    parent_id: str | None = None,
+    snapshot: bool = True,
+) -> Data:
+    """Of HEAD and, with `snapshot`, of everything in the worktree that git does not ignore."""
+    project.db.require_writable()
+    current = None if session_id else sessions.current_session(project, caller)
     with project.db.read() as db:
-        newest = select(Checkpoint).order_by(Checkpoint.created_at.desc()).limit(limit)
-        if session_id:
-            newest = newest.where(Checkpoint.session_id == find(db, AgentSession, session_id).id)
-        names = ("id", "session_id", "created_at", "message", "diff_summary", "files")
-        return [
-            {name: getattr(row, name) for name in names}
-            | {"commit_hash": row.git_commit_hash, "branch": row.git_branch}
-            for row in db.scalars(newest)
-        ]
+        session_id = find(db, AgentSession, session_id).id if session_id else (current and current["id"]) or None
+        parent_id = find(db, Checkpoint, parent_id).id if parent_id else None
+    with workbench(project.locations) as bench:
+        row = of_worktree(
+            project, bench, MANUAL, message, bench.present(project.privacy.excludes_file) if snapshot else None
+        )
+    row.session_id, row.parent_checkpoint_id = session_id, parent_id
+    with project.db.write() as db:
+        db.add(row)
+    return describe_checkpoint(row)
 
 
-def _session_that_edited(db: Session, worktree: str, files: list[str]) -> str | None:
-    active = active_sessions(worktree).with_only_columns(AgentSession.id)
-    edits = select(ToolCall.session_id).where(
-        ToolCall.edited, ToolCall.file.in_(files), ToolCall.session_id.in_(active)
-    )
-    return db.scalar(edits.order_by(ToolCall.number.desc()).limit(1))
+def of_worktree(project: Project, bench: Workbench, kind: str, message: str, tree: str | None) -> Checkpoint:
+    """A row that is not yet stored. Its tree is already kept."""
+    head = project.head()
+    row = Checkpoint(id=str(uuid4()), kind=kind, origin=head, git_commit_hash=head, snapshot=tree, lost=False)
+    row.git_branch, row.created_at = project.branch, moments.now()
+    stat = bench.stat(bench.tree_of(head) or tree, tree) if tree else history.stat_of([])
+    describe_change(row, project.privacy, storable(message), stat)
+    if tree:
+        bench.keep(tree, row.id)
+    return row
+
+
+def _land_edits(db: Session, row: Checkpoint, worktree: str, files: list[str]) -> None:
+    pending = Edit.worktree == worktree, Edit.checkpoint_id.is_(None), Edit.head.is_distinct_from(row.origin)
+    for paths in log.chunks(files):
+        earlier = Edit.path.in_(paths), Edit.timestamp <= moments.latest(row.created_at)
+        db.execute(update(Edit).where(*pending, *earlier).values(checkpoint_id=row.id))
+
+
+def _session_that_edited(db: Session, row: Checkpoint, read: blobs.Reader) -> str | None:
+    """The one with work in most of the files, and of those the latest. An edit that was thrown away is no work."""
+    landed = select(Edit).where(Edit.checkpoint_id == row.id, Edit.session_id.is_not(None), Edit.certain)
+    worked: dict[tuple[str | None, str], None] = {}
+    for edit in db.scalars(landed.order_by(Edit.number.desc())):
+        if (edit.session_id, edit.path) not in worked and _shows_in(edit, read(f"{row.origin}:{edit.path}")):
+            worked[edit.session_id, edit.path] = None
+    return next((session for session, _ in Counter(session for session, _ in worked).most_common(1)), None)
+
+
+def _shows_in(edit: Edit, data: bytes | None) -> bool:
+    if not edit.hunks or edit.version == fingerprints.version(data):
+        return True
+    written = {line for hunk in edit.hunks for line in fingerprints.split(hunk)[1:-1]} - {fingerprints.of_lines(b"\n")}
+    return not written.isdisjoint(fingerprints.split(fingerprints.of_lines(data or b"")))

@@ -42,7 +42,7 @@ def import_decisions(project: Project, text: str, name: str, progress: Progress 
             linked = list(map(anchor_of, paths))
         except InvalidInputError as error:
             raise InvalidInputError(f"{name}, line {line}: {error} Nothing was imported.") from error
-        change = creation(project, Caller("import"), fields, linked)
+        change = creation(Caller("import"), baselines.branch, fields, linked)
         changes.setdefault(
             (fields["title"], fields.get("rationale"), frozenset(each.target for each in linked)), change
         )

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, case, exists, select
+from sqlalchemy import ColumnElement, case, exists, func, select
 from sqlalchemy.orm import Session
 
 from evercontext.domain import anchors, lifecycle, moments
@@ -15,12 +15,13 @@ from evercontext.services.anchoring import target_of
 from evercontext.services.project import Data, Project
 from evercontext.store import log
 from evercontext.store.lookup import find
-from evercontext.store.models import AnchorRow, Decision, Drift, OutcomeRow
+from evercontext.store.models import AnchorRow, AnchorState, Decision, OutcomeRow
 
 _FIELDS = (
     *("id", "kind", "title", "rationale", "scope", "tags", "superseded_by_id", "rejected_alternatives"),
     *("supporting_evidence", "auto_promotion_reset_at", "created_at", "updated_at", "author", "branch", "session_id"),
 )
+_GROUPS = {"files": anchors.PATH_KINDS, "commits": (anchors.COMMIT,), "checkpoints": (anchors.CHECKPOINT,)}
 _OUTCOME_FIELDS = (
     *("id", "decision_id", "retrieval_selection_id", "session_id", "turn_id"),
     *("outcome_type", "note", "created_at", "author"),
@@ -79,7 +80,7 @@ def list_decisions(
     elif not include_contradicted:
         wanted = wanted.where(Decision.status != lifecycle.CONTRADICTED)
     with project.db.read() as db:
-        governing = _governing(db, target_of(project.locations, file, base)) if file else None
+        governing = _governing(project, db, target_of(project.locations, file, base)) if file else None
         ids = [
             row.id
             for row in db.execute(wanted.order_by(Decision.created_at.desc(), Decision.number.desc()))
@@ -95,17 +96,49 @@ def decision_chain(project: Project, decision_id: str) -> list[Data]:
 
 
 def describe(project: Project, db: Session, ids: Sequence[str]) -> list[Data]:
-    """In the order of `ids`."""
+    """In the order of `ids`. Files and commits go by what they are called now."""
     found: dict[str, Data] = {}
-    links: dict[tuple[str, str], list[str]] = defaultdict(list)
     for chunk in log.chunks(ids):
+        links = describe_links(project, db, chunk)
         for row, status in db.execute(select(Decision, _status_here(project)).where(Decision.id.in_(chunk))):
-            found[row.id] = {name: getattr(row, name) for name in _FIELDS} | {"staleness_status": status}
-        for anchor in db.scalars(select(AnchorRow).where(AnchorRow.decision_id.in_(chunk)).order_by(AnchorRow.target)):
-            group = "files" if anchor.kind in anchors.PATH_KINDS else anchor.kind + "s"
-            links[anchor.decision_id, group].append(anchor.target)
-    groups = ("files", "commits", "checkpoints")
-    return [found[each] | {group: links[each, group] for group in groups} for each in ids if each in found]
+            groups = {
+                group: list(dict.fromkeys(link["current"] for link in links[row.id] if link["kind"] in kinds))
+                for group, kinds in _GROUPS.items()
+            }
+            fields = {name: getattr(row, name) for name in _FIELDS}
+            found[row.id] = fields | {"staleness_status": status} | groups | {"links": links[row.id]}
+    return [found[each] for each in ids if each in found]
+
+
+def titles(project: Project, db: Session, ids: Sequence[str]) -> list[Data]:
+    return [{name: each[name] for name in ("id", "title", "staleness_status")} for each in describe(project, db, ids)]
+
+
+def describe_links(project: Project, db: Session, ids: Sequence[str] | None = None) -> dict[str, list[Data]]:
+    """By decision: each link's target, what that is called in this worktree now, and what has become of it."""
+    rows = select(
+        AnchorRow.decision_id,
+        AnchorRow.kind,
+        AnchorRow.target,
+        AnchorState.current,
+        AnchorState.changed,
+        AnchorState.lost,
+    )
+    rows = rows.outerjoin(AnchorState, state_here(project)).order_by(
+        func.coalesce(AnchorState.current, AnchorRow.target)
+    )
+    links: dict[str, list[Data]] = defaultdict(list)
+    for row in db.execute(rows if ids is None else rows.where(AnchorRow.decision_id.in_(ids))):
+        current = row.current or row.target
+        state = "lost" if row.lost else "changed" if row.changed else "moved" if current != row.target else "intact"
+        links[row.decision_id].append({"kind": row.kind, "target": row.target, "current": current, "state": state})
+    return links
+
+
+def state_here(project: Project) -> ColumnElement[bool]:
+    """Joins an anchor to its state in this worktree."""
+    same = (AnchorState.decision_id == AnchorRow.decision_id) & (AnchorState.target == AnchorRow.target)
+    return same & (AnchorState.worktree == project.locations.worktree_key)
 
 
 def describe_outcome(outcome: OutcomeRow) -> Data:
@@ -129,17 +162,17 @@ def _chain(project: Project, db: Session, start: str) -> list[Data]:
 
 def _status_here(project: Project) -> ColumnElement[str]:
     """lifecycle.effective_status, in SQL."""
-    drifted = exists().where(Drift.decision_id == Decision.id, Drift.worktree == project.locations.worktree_key)
+    here = AnchorState.decision_id == Decision.id, AnchorState.worktree == project.locations.worktree_key
+    drifted = exists().where(*here, AnchorState.changed)
     return case(((Decision.status == lifecycle.FRESH) & drifted, lifecycle.STALE), else_=Decision.status)
 
 
-def _governing(db: Session, asked: str) -> set[str]:
-    """Decisions with an anchor that covers the path, or that lies in the folder or glob."""
-    rows = db.execute(select(AnchorRow.decision_id, AnchorRow.target).where(AnchorRow.kind.in_(anchors.PATH_KINDS)))
+def _governing(project: Project, db: Session, asked: str) -> set[str]:
     return {
         decision_id
-        for decision_id, target in rows
-        if anchors.covers(target, anchors.path_of(asked)) or anchors.covers(asked, anchors.path_of(target))
+        for decision_id, links in describe_links(project, db).items()
+        for link in links
+        if link["kind"] in anchors.PATH_KINDS and anchors.overlap(link["current"], asked)
     }
 
 

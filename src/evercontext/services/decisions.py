@@ -14,13 +14,14 @@ from evercontext.domain import anchors, lifecycle
 from evercontext.domain.records import DECISION, Anchor
 from evercontext.domain.redaction import REDACTED
 from evercontext.errors import InvalidInputError, NotFoundError
-from evercontext.services import drafts
-from evercontext.services.anchoring import Baselines, commit_of, target_of
-from evercontext.services.decision_views import get_decision
+from evercontext.providers.symbols import can_parse
+from evercontext.services import drafts, following
+from evercontext.services.anchoring import Baselines, commit_anchor, target_of
+from evercontext.services.decision_views import describe_links, get_decision
 from evercontext.services.project import Caller, Data, Project
 from evercontext.store import log, meta
 from evercontext.store.lookup import find
-from evercontext.store.models import Checkpoint, Decision, Drift
+from evercontext.store.models import Checkpoint, Decision
 from evercontext.wake import wake_worker
 
 
@@ -38,7 +39,7 @@ def create_decision(project: Project, caller: Caller, title: str, links: Links |
     """`fields`: rationale, scope, tags, rejected_alternatives, supporting_evidence."""
     checked = drafts.checked(project.privacy, title=title, **fields)
     linked = _anchors(project, links or Links())
-    change = creation(project, caller, checked, linked)
+    change = creation(caller, project.branch, checked, linked)
     warnings = _redacted([title, fields], checked) + _unmatched(linked)
     author = project.author
     with project.db.write() as db:
@@ -46,11 +47,13 @@ def create_decision(project: Project, caller: Caller, title: str, links: Links |
         warnings += [f"Decision {twin[:8]} has the same title; supersede one." for twin in db.scalars(twins.limit(1))]
         log.write(db, author, [change], {"session_id": caller.session_id})
     embed_later(project)
+    if links and links.commits:
+        following.follow(project, wait=5, thorough=True)
     return get_decision(project, change[0]) | {"warnings": warnings}
 
 
-def creation(project: Project, caller: Caller, fields: Data, linked: list[Anchor]) -> log.Change:
-    origin = {"kind": DECISION, "source": caller.source, "branch": project.branch}
+def creation(caller: Caller, branch: str | None, fields: Data, linked: list[Anchor]) -> log.Change:
+    origin = {"kind": DECISION, "source": caller.source, "branch": branch}
     return str(uuid4()), "create", origin | fields | {"anchors": [vars(each) for each in linked]}
 
 
@@ -72,9 +75,11 @@ def link_decision(project: Project, decision_id: str, links: Links) -> Data:
     wanted = _anchors(project, _required(links))
     with project.db.write() as db:
         decision_id = find(db, Decision, decision_id).id
-        present = log.load(db, [decision_id])[decision_id].anchors
+        present = _spellings(project, db, decision_id)
         if new := [vars(each) for each in wanted if (each.kind, each.target) not in present]:
             log.write(db, project.author, [(decision_id, "link", {"anchors": new})])
+    if links.commits:  # one may have been rewritten already
+        following.follow(project, wait=5, thorough=True)
     return get_decision(project, decision_id) | {"warnings": _unmatched(wanted)}
 
 
@@ -82,15 +87,15 @@ def unlink_decision(project: Project, decision_id: str, links: Links) -> Data:
     _required(links)
     with project.db.write() as db:
         decision_id = find(db, Decision, decision_id).id
-        present = list(log.load(db, [decision_id])[decision_id].anchors)
+        spellings = _spellings(project, db, decision_id)
+        present = list(spellings)
         gone = [_linked_path(project, present, name, links.base) for name in links.files]
         gone += [
             _linked_id(present, anchors.COMMIT, project.repository.resolve(each) or each) for each in links.commits
         ]
         gone += [_linked_id(present, anchors.CHECKPOINT, each) for each in links.checkpoints]
-        payload = {"anchors": [{"kind": kind, "target": target} for kind, target in gone]}
+        payload = {"anchors": [{"kind": link[0], "target": spellings[link]} for link in gone]}
         log.write(db, project.author, [(decision_id, "unlink", payload)])
-        _forget_drift(db, decision_id, {target for _, target in gone})
     return get_decision(project, decision_id)
 
 
@@ -104,7 +109,7 @@ def embed_later(project: Project) -> None:
 def _anchors(project: Project, links: Links) -> list[Anchor]:
     baselines = Baselines(project)
     found = [baselines.anchor(target_of(project.locations, name, links.base)) for name in links.files]
-    found += [Anchor(anchors.COMMIT, commit_of(project, revision)) for revision in links.commits]
+    found += [commit_anchor(project, revision) for revision in links.commits]
     with project.db.read() as db:
         return found + [Anchor(anchors.CHECKPOINT, find(db, Checkpoint, each).id) for each in links.checkpoints]
 
@@ -116,7 +121,13 @@ def _redacted(given: object, stored: object) -> list[str]:
 
 def _unmatched(linked: list[Anchor]) -> list[str]:
     missing = [each.target for each in linked if each.kind in anchors.PATH_KINDS and each.baseline_hash is None]
-    return [f"Nothing matches {', '.join(missing)} yet, from the repository's root."] * bool(missing)
+    unparsed = [
+        each.target for each in linked if each.kind == anchors.SYMBOL and not can_parse(anchors.path_of(each.target))
+    ]
+    warnings = [f"Nothing matches {', '.join(missing)} yet, from the repository's root."] * bool(missing)
+    return warnings + [
+        f"Symbols are not read in the language of {each}, so it stands for its file." for each in unparsed
+    ]
 
 
 def _required(links: Links) -> Links:
@@ -141,8 +152,7 @@ def _linked_id(present: list[tuple[str, str]], kind: str, prefix: str) -> tuple[
     return found[0]
 
 
-def _forget_drift(db: Session, decision_id: str, targets: set[str]) -> None:
-    for drift in db.scalars(select(Drift).where(Drift.decision_id == decision_id)).all():
-        drift.changed_files = [target for target in drift.changed_files if target not in targets]
-        if not drift.changed_files:
-            db.delete(drift)
+def _spellings(project: Project, db: Session, decision_id: str) -> dict[tuple[str, str], str]:
+    """The target of each link, by its kind and by its name, past or present."""
+    links = describe_links(project, db, [decision_id])[decision_id]
+    return {(link["kind"], link[name]): link["target"] for name in ("current", "target") for link in links}

@@ -21,6 +21,7 @@ from evercontext.locations import Locations
 from evercontext.providers import mcp_probe
 from evercontext.services import git_hooks, indexing, ingest, installation
 from evercontext.services.firing import fire
+from evercontext.services.opening import open_project
 from evercontext.services.project import Data, Project
 from evercontext.store.models import Decision, RetrievalEvent
 from evercontext.trail import Trail
@@ -45,7 +46,7 @@ def diagnose(locations: Locations) -> Data:
 
 
 def _store(locations: Locations) -> Finding:
-    with ingest.open_project(locations.worktree) as project, project.db.read() as db:
+    with open_project(locations.worktree) as project, project.db.read() as db:
         verdict = db.scalar(text("PRAGMA quick_check(1)"))
         if verdict != "ok":
             return FAILED, f"damaged ({verdict}). Restore {locations.database} from a backup."
@@ -103,16 +104,19 @@ def _take_events(locations: Locations, session: str) -> list[Data]:
     return events
 
 
-def _git_hook(locations: Locations) -> Finding:
-    """Read and not run: the rest of the hook is the user's."""
-    path = git_hooks.hook_path(locations)
-    content = blocks.read(path) if os.path.isfile(path) and os.access(path, os.X_OK) else ""
-    if "hook handle --type PostCommit" not in content:
-        return WARNING, f"{path} does not call ec, so commits make no checkpoints. Run `ec enable`."
-    for line in blocks.lines_in(content)[-1:]:
-        if not os.path.exists(program := shlex.split(line)[0]):
-            return FAILED, f"{path} calls {program}, which is gone. Run `ec enable` again."
-    return OK, path
+def _git_hooks(locations: Locations) -> Finding:
+    """Read and not run: the rest of each hook is the user's."""
+    paths, silent = git_hooks.hook_paths(locations), []
+    for path in paths:
+        content = blocks.read(path) if os.path.isfile(path) and os.access(path, os.X_OK) else ""
+        call = f"hook handle --type {git_hooks.HOOKS[os.path.basename(path)]}"
+        silent += [path] * (call not in content)
+        for line in (line for line in blocks.lines_in(content) if call in line):
+            if not os.path.exists(program := shlex.split(line)[0]):
+                return FAILED, f"{path} calls {program}, which is gone. Run `ec enable` again."
+    if silent:
+        return WARNING, f"{', '.join(silent)} does not call ec, so commits are caught up later. Run `ec enable`."
+    return OK, os.path.dirname(paths[0])
 
 
 def _mcp_server(locations: Locations) -> Finding:
@@ -127,7 +131,7 @@ def _mcp_server(locations: Locations) -> Finding:
 
 
 def _ranking(locations: Locations) -> Finding:
-    with ingest.open_project(locations.worktree) as project:  # also stores what arrived while the probe held the lock
+    with open_project(locations.worktree) as project:  # also stores what arrived while the probe held the lock
         state = indexing.ranking_state(project)
     return OK if state["ranking"] == "hybrid" else WARNING, indexing.explain_ranking(state)
 
@@ -159,7 +163,7 @@ _CHECKS: dict[str, Callable[[Locations], Finding]] = {
     "configuration": _configuration,
     "agent hooks": _agent_hooks,
     "prompt hook": _prompt_hook,
-    "git hook": _git_hook,
+    "git hook": _git_hooks,
     "MCP server": _mcp_server,
     "ranking": _ranking,
     "inbox": _inbox,

@@ -1,4 +1,4 @@
-"""Our block in the post-commit hook, wherever git looks for it."""
+"""Our blocks in git's hooks, wherever git looks for them."""
 
 from __future__ import annotations
 
@@ -14,20 +14,37 @@ from evercontext.services.project import Data
 _NEW_HOOK = "#!/bin/sh\n"
 _CREATED = "# ec made this file, and removes it again if nothing else is added."
 _USED_BY = "# used by: "
+HOOKS = {"post-commit": "PostCommit", "post-merge": "PostMerge", "post-rewrite": "PostRewrite"}
 
 
-def hook_line(program: list[str]) -> str:
-    """It takes no input, prints nothing and cannot fail, so the rest of a hook runs as it did."""
-    return f"{shlex.join(program)} hook handle --type PostCommit </dev/null >/dev/null 2>&1 || true"
+def hook_line(program: list[str], name: str) -> str:
+    """It prints nothing and cannot fail. Only post-rewrite's reads its input."""
+    given = '"${1-}"' if name == "post-rewrite" else "</dev/null"
+    return f"{shlex.join(program)} hook handle --type {HOOKS[name]} {given} >/dev/null 2>&1 || true"
 
 
-def hook_path(locations: Locations) -> str:
-    return os.path.join(Repository(locations.worktree).hooks_folder(), "post-commit")
+def hook_paths(locations: Locations) -> list[str]:
+    folder = Repository(locations.worktree).hooks_folder()
+    return [os.path.join(folder, name) for name in HOOKS]
 
 
-def install(locations: Locations, program: list[str]) -> Data:
-    path = hook_path(locations)
-    result = {"path": path, "line": hook_line(program), "created": False, "changed": False, "left_because": None}
+def _block(program: list[str], name: str) -> list[str]:
+    """The rest of the hook runs as it did, and gets the same input."""
+    line = hook_line(program, name)
+    if name != "post-rewrite":
+        return [line]
+    return [
+        "ec_input=$(cat)",
+        "# post-commit has already read an amend from the reflog.",
+        '[ "${1-}" = amend ] && [ -f "$(git rev-parse --git-path logs/HEAD)" ] || printf \'%s\\n\' "$ec_input" |',
+        line,
+        *("exec <<EC_INPUT", "$ec_input", "EC_INPUT"),
+    ]
+
+
+def install(locations: Locations, program: list[str], path: str) -> Data:
+    name = os.path.basename(path)
+    result = {"path": path, "line": hook_line(program, name), "created": False, "changed": False, "left_because": None}
     if reason := _untouchable(locations, path):
         return result | {"left_because": reason}
     text = blocks.read(path) if os.path.exists(path) else _NEW_HOOK
@@ -35,7 +52,7 @@ def install(locations: Locations, program: list[str]) -> Data:
     created = _CREATED in present or not os.path.exists(path)
     # A hooks folder outside the repository may serve many. The block stays until the last of them is disabled.
     users = {line for line in present if line.startswith(_USED_BY)} | set(_user_line(locations, path))
-    lines = [*([_CREATED] if created else []), *sorted(users), hook_line(program)]
+    lines = [*([_CREATED] if created else []), *sorted(users), *_block(program, name)]
     return result | {"created": created, "changed": blocks.write(path, blocks.with_block(text, lines), 0o755)}
 
 

@@ -16,6 +16,7 @@ from evercontext.providers import word_cache
 from evercontext.recall.semantic import word_table_path
 from evercontext.services import settings
 from evercontext.services.project import Data, Progress, Project, no_progress
+from evercontext.services.symbol_search import index_symbols
 from evercontext.store import log, meta, projection, search_index
 from evercontext.store.models import AgentSession, Decision, Turn
 from evercontext.wake import wake_worker
@@ -26,6 +27,7 @@ def rebuild_indexes(
 ) -> Data:
     """`semantic` also finishes the word table and every vector, fetching the model if need be; `force` redoes them."""
     counts = _rebuild_full_text(project, progress)
+    counts["source_files"] = index_symbols(project, progress)
     embedded = 0
     if semantic or model:
         from evercontext.services.embedding import Embedder, use_model

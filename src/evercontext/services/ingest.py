@@ -6,37 +6,21 @@ import json
 import math
 import os
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 
 from filelock import FileLock, Timeout
 from sqlalchemy.orm import Session
 
 from evercontext import files, inbox, journal
 from evercontext.domain import moments
-from evercontext.errors import EcError, GitMissingError
+from evercontext.errors import GitMissingError
 from evercontext.locations import Locations
 from evercontext.services import capture
 from evercontext.services.privacy import Privacy
-from evercontext.services.project import Project, locate
+from evercontext.services.project import Project
 from evercontext.store.models import AppliedEvent
-from evercontext.wake import wake_worker
 
-_COMMAND_WAIT_SECONDS = 5.0
 _BATCH_SECONDS = 0.25  # how long one transaction may keep other writers waiting
 _MAX_SET_ASIDE = 200
-
-
-@contextmanager
-def open_project(start: str = ".") -> Iterator[Project]:
-    """For commands and tools: the project, with what just happened already in it if that can be done in time."""
-    with Project(locate(start)) as project:
-        if can_drain(project):
-            with suppress(EcError):  # a read can still answer, and a write will say what is wrong
-                drain(project, wait=_COMMAND_WAIT_SECONDS, budget=2 * _COMMAND_WAIT_SECONDS, store_wait=1.0)
-            if can_drain(project):  # a worker that found us holding the lock has left these to us
-                wake_worker(project.locations)
-        yield project
 
 
 def can_drain(project: Project) -> bool:
@@ -48,23 +32,23 @@ def inbox_lock(locations: Locations, wait: float) -> FileLock:
     return FileLock(locations.in_state("inbox.lock"), timeout=wait, mode=0o600)
 
 
-def drain(project: Project, *, wait: float, budget: float = math.inf, store_wait: float = 30.0) -> bool:
+def drain(project: Project, *, wait: float, budget: float = math.inf) -> bool:
     """Apply pending events in order. False if another process is doing that and did not finish within `wait`."""
     deadline = time.monotonic() + budget
     try:
         with inbox_lock(project.locations, wait):
             while time.monotonic() < deadline and (names := inbox.pending(project.locations)):
-                for name in _apply_batch(project, names, store_wait):
+                for name in _apply_batch(project, names):
                     inbox.remove(project.locations, name)
     except Timeout:
         return False
     return True
 
 
-def _apply_batch(project: Project, names: list[str], store_wait: float) -> list[str]:
+def _apply_batch(project: Project, names: list[str]) -> list[str]:
     """The names whose transaction has committed. A kill before their files are gone is met by `applied_events`."""
     done = []
-    with project.db.write(store_wait) as session:
+    with project.db.write() as session:
         until = time.monotonic() + _BATCH_SECONDS
         for name in names:
             if session.get(AppliedEvent, name) is None:

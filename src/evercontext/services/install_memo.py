@@ -15,7 +15,7 @@ class InstallMemo:
     """Paths in the checkout are kept relative: a copy of the repository must not undo things in the original."""
 
     def __init__(self, locations: Locations) -> None:
-        self._path = locations.in_state("installed.json")
+        self._path = locations.install_memo
         self._root = locations.main_worktree
         try:
             stored = dict(json.loads(files.read(self._path) or b"{}"))

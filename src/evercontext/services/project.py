@@ -33,13 +33,20 @@ class Caller:
 
 
 class Project:
-    def __init__(self, locations: Locations) -> None:
+    def __init__(self, locations: Locations, db: Database | None = None) -> None:
         if not os.path.isdir(locations.state):
             raise EcError("EverContext is not set up in this repository. Run `ec enable`.")
         self.locations = locations
         self.config = config.load(locations)
         self.repository = Repository(locations.worktree)
-        self.db = Database(locations.database)
+        self.db = db or Database(locations.database)
+
+    def at(self, locations: Locations) -> Project:
+        """Another worktree of the clone, on the same open store."""
+        return Project(locations, self.db)
+
+    def head(self) -> str | None:
+        return self.locations.head()[0] or self.repository.resolve("HEAD")
 
     def __enter__(self) -> Self:
         return self
@@ -58,7 +65,7 @@ class Project:
     def author(self) -> str:
         return self.repository.user_name()
 
-    @cached_property
+    @property
     def branch(self) -> str | None:
         return self.locations.head()[1]
 

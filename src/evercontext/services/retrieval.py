@@ -16,7 +16,7 @@ from evercontext.recall.confidence import Evidence
 from evercontext.recall.index import Index
 from evercontext.services import sessions
 from evercontext.services.anchoring import commit_of, target_of
-from evercontext.services.checkpoints import list_checkpoints
+from evercontext.services.checkpoint_views import list_checkpoints
 from evercontext.services.decision_views import Period, checked_choice, describe
 from evercontext.services.project import Caller, Data, Project
 from evercontext.services.search import checked_query
@@ -87,7 +87,7 @@ def decision_context(project: Project, caller: Caller, filters: Filters, recent_
     changed = project.repository.uncommitted_files()
     diff_text = diffs.paths_and_text(project.repository.uncommitted_diff(changed[:_MAX_DIFF_FILES]))[1]
     last = (session and list_checkpoints(project, session["id"], 1)) or list_checkpoints(project, None, 1)
-    commits = [checkpoint["commit_hash"] for checkpoint in last]
+    commits = [checkpoint["commit_hash"] for checkpoint in last if checkpoint["commit_hash"]]
     paths = list(dict.fromkeys([*(path for turn in turns for path in turn["files_touched"]), *changed]))
     text = "\n".join([*(turn["user_message"][:1_000] for turn in turns), diff_text[:1_500]])
     result = _related(project, caller, filters, "context", text, paths, commits)

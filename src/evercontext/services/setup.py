@@ -13,10 +13,11 @@ from evercontext.git import blocks
 from evercontext.git.repository import Repository
 from evercontext.locations import Locations
 from evercontext.services import git_hooks, indexing
-from evercontext.services.ingest import open_project
+from evercontext.services.commit_tracking import start_from_here
 from evercontext.services.install_memo import InstallMemo
 from evercontext.services.installation import hooks_file, own_program, registry_file
 from evercontext.services.json_file import JsonFile
+from evercontext.services.opening import open_project
 from evercontext.services.project import Data, Progress, Project, no_progress
 from evercontext.wake import wake_worker
 
@@ -24,7 +25,9 @@ from evercontext.wake import wake_worker
 def init(locations: Locations) -> Data:
     created = not os.path.exists(locations.database)
     files.ensure_folder(locations.state)
-    with Project(locations):
+    with Project(locations) as project:
+        if created:
+            start_from_here(project, watching=False)
         return {"store": locations.database, "created": created}
 
 
@@ -43,26 +46,30 @@ def enable(
         raise EcError(
             f"{name} is tracked, and our hooks name paths on this machine. Run `git rm --cached {name}` first."
         )
-    hook_file = git_hooks.hook_path(locations)
+    hook_paths = git_hooks.hook_paths(locations)
+    was_watching = os.path.exists(locations.install_memo)
     edits = _edited_files(locations, program, register)
     memo = InstallMemo(locations)
     for role, file in edits.items():
         memo.json_files.setdefault(role, file.memo(may_copy=role == "hooks"))
-    memo.git_hooks.update([hook_file] if with_git_hooks else [])
+    memo.git_hooks.update(hook_paths if with_git_hooks else [])
     memo.about_to_write(edits["hooks"].path, _exclude_file(locations), *memo.git_hooks)
 
     result = init(locations)
     _unregister_old_place(memo)
     memo.save()
-    git_hook = git_hooks.install(locations, program) if with_git_hooks else None
-    _keep_status_clean(locations, hook_file if git_hook and git_hook["created"] else None)
+    if not was_watching:
+        with Project(locations) as project:
+            start_from_here(project, watching=True)
+    installed = [git_hooks.install(locations, program, path) for path in hook_paths if with_git_hooks]
+    _keep_status_clean(locations, [hook["path"] for hook in installed if hook["created"]])
     for file in _edited_files(locations, program, register).values():  # afresh: a running agent writes them too
         file.save()
     files.remove(locations.disabled_marker)
     paths = {"hooks_file": edits["hooks"].path, "mcp_file": edits["registry"].path if register else None}
     if edits["hooks"].data.get("disableAllHooks"):
         result["warnings"] = [f"No hook will run while disableAllHooks is set in {claude_settings.HOOKS_FILE}."]
-    return result | paths | {"git_hook": git_hook} | _prepare_ranking(locations, with_model, progress)
+    return result | paths | {"git_hooks": installed} | _prepare_ranking(locations, with_model, progress)
 
 
 def disable(locations: Locations) -> Data:
@@ -78,7 +85,7 @@ def disable(locations: Locations) -> Data:
     if registry:
         claude_settings.remove_server(registry.data, root)
         undone += [registry.path] if registry.undo(memo.json_files.get("registry", {})) else []
-    known = {git_hooks.hook_path(locations), *memo.git_hooks}
+    known = {*git_hooks.hook_paths(locations), *memo.git_hooks}
     undone += [path for path in sorted(known) if git_hooks.uninstall(locations, path)]
     exclude = _exclude_file(locations)
     if blocks.lines_in(text := blocks.read(exclude)):
@@ -125,15 +132,15 @@ def _prepare_ranking(locations: Locations, with_model: bool, progress: Progress)
         return indexing.ranking_state(project) | {"model_problem": problem}
 
 
-def _keep_status_clean(locations: Locations, new_hook: str | None) -> None:
+def _keep_status_clean(locations: Locations, new_hooks: list[str]) -> None:
     """Through info/exclude, which is this clone's alone. A hook that we made is listed if it lies among the sources."""
     exclude = _exclude_file(locations)
     text = blocks.read(exclude)
     paths = [claude_settings.HOOKS_FILE]
     real = locations.relative(os.path.realpath(os.path.join(locations.worktree, claude_settings.HOOKS_FILE)))
     paths += [real] if real else []  # where .claude is a link
-    if new_hook and not new_hook.startswith(os.path.join(locations.common_dir, "")):
-        paths += filter(None, [locations.relative(os.path.realpath(new_hook))])
+    among_sources = (hook for hook in new_hooks if not hook.startswith(os.path.join(locations.common_dir, "")))
+    paths += filter(None, (locations.relative(os.path.realpath(hook)) for hook in among_sources))
     lines = blocks.lines_in(text) + ["/" + re.sub(r"([\[\]*?\\ ])", r"\\\1", path) for path in paths]
     blocks.write(exclude, blocks.with_block(text, list(dict.fromkeys(lines))))
 

@@ -10,7 +10,7 @@ from sqlalchemy import Select, func, select
 from evercontext import inbox
 from evercontext.agents import claude_settings
 from evercontext.errors import InvalidInputError
-from evercontext.services import indexing, installation, sessions
+from evercontext.services import checkpoint_views, indexing, installation, sessions
 from evercontext.services.project import Data, Project
 from evercontext.store.models import AgentSession, Checkpoint, Decision, RetrievalEvent, Turn
 
@@ -22,7 +22,7 @@ def status(project: Project) -> Data:
     counted: dict[str, Select[Any]] = {
         "sessions": select(AgentSession.number),
         "turns": select(Turn.number).where(Turn.turn_number.is_not(None)),
-        "checkpoints": select(Checkpoint.id),
+        "checkpoints": select(Checkpoint.id).where(checkpoint_views.is_listed()),
         "decisions": select(Decision.number),
         "injections": by_hooks.where(~RetrievalEvent.missed),
         "missed_deadlines": select(RetrievalEvent.id).where(RetrievalEvent.missed),

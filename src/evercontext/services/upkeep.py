@@ -1,8 +1,9 @@
-"""One run of the worker: empty the inbox, do the slow jobs, look again, and leave."""
+"""One run of the worker: empty the inbox, follow git, do the slow jobs, look again, and leave."""
 
 from __future__ import annotations
 
 import os
+import shutil
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,11 +13,11 @@ from sqlalchemy import delete
 
 from evercontext import files, inbox, journal
 from evercontext.domain import moments
-from evercontext.errors import StoreError
-from evercontext.services import indexing, ingest
+from evercontext.errors import GitError, StoreError
+from evercontext.services import following, indexing, ingest, worktrees
 from evercontext.services.project import Progress, Project
 from evercontext.store import meta
-from evercontext.store.models import AppliedEvent
+from evercontext.store.models import AppliedEvent, Sighting
 
 _JOBS: dict[str, Callable[[Project, Progress], None]] = {meta.EMBED: indexing.embed_pending}
 _KEEP_DAYS = 30  # as long as Claude Code keeps a session that can be resumed
@@ -29,8 +30,14 @@ class _StandBackError(Exception):
 
 def work(project: Project) -> None:
     """Whoever finds a lock taken leaves its work to the holder, so the holder looks again after letting go."""
-    while ingest.can_drain(project):
-        if not ingest.drain(project, wait=0):
+    while True:
+        while ingest.can_drain(project) and ingest.drain(project, wait=0):
+            pass
+        try:
+            following.follow_all(project)
+        except GitError as error:
+            journal.note(project.locations, "following git", error)
+        if not (ingest.can_drain(project) and ingest.drain(project, wait=0)):
             break
     _sweep(project)
     with suppress(Timeout, _StandBackError):
@@ -64,15 +71,18 @@ def _run_jobs(project: Project) -> None:
 
 
 def _sweep(project: Project) -> None:
-    """Once a day: trails of long-dead sessions, what killed hooks left half-written, and old event ids."""
+    """Once a day: trails of long-dead sessions, what killed hooks left half-written, old event ids and sightings."""
     locations = project.locations
     with project.db.read() as db:
         if (meta.get(db, "swept_at") or "") > moments.ago(days=1):
             return
     _remove_older(locations.trails, "", _KEEP_DAYS * _DAY)
-    _remove_older(locations.inbox, files.TEMPORARY, 3_600)
+    for folder in (locations.inbox, locations.state):
+        _remove_older(folder, files.TEMPORARY, 3_600)
     with project.db.write() as db:
         meta.put(db, "swept_at", moments.now())
+        db.execute(delete(Sighting).where(Sighting.seen_at < moments.ago(days=_KEEP_DAYS)))
+        worktrees.forget_removed(db, locations.common_dir)
         if not inbox.pending(locations):  # an id is needed for as long as its file might still be there
             db.execute(delete(AppliedEvent).where(AppliedEvent.applied_at < moments.ago(days=_KEEP_DAYS)))
 
@@ -82,4 +92,4 @@ def _remove_older(folder: str, prefix: str, seconds: float) -> None:
         path = os.path.join(folder, name)
         with suppress(FileNotFoundError):
             if name.startswith(prefix) and time.time() - os.path.getmtime(path) > seconds:
-                files.remove(path)
+                (shutil.rmtree if os.path.isdir(path) else files.remove)(path)

@@ -29,6 +29,7 @@ _BUSY_SECONDS = 10.0
 class Database:
     def __init__(self, path: str) -> None:
         self.path = path
+        self._write_wait = _BUSY_SECONDS
         self.writable = os.access(os.path.dirname(path), os.W_OK) and (
             not os.path.exists(path) or os.access(path, os.W_OK)
         )
@@ -52,13 +53,25 @@ class Database:
             yield session
 
     @contextmanager
-    def write(self, wait: float = _BUSY_SECONDS) -> Iterator[Session]:
+    def write(self) -> Iterator[Session]:
         """One transaction that holds the write lock from its start, so that what it reads stays true."""
-        if not self.writable:
-            raise StoreError(UNWRITABLE)
-        engine = self._engine.execution_options(write_wait=wait)
+        self.require_writable()
+        engine = self._engine.execution_options(write_wait=self._write_wait)
         with self.explained(), Session(engine, expire_on_commit=False) as session, session.begin():
             yield session
+
+    def require_writable(self) -> None:
+        if not self.writable:
+            raise StoreError(UNWRITABLE)
+
+    @contextmanager
+    def waiting(self, seconds: float) -> Iterator[None]:
+        """Meanwhile, a write waits so long for the lock."""
+        usual, self._write_wait = self._write_wait, seconds
+        try:
+            yield
+        finally:
+            self._write_wait = usual
 
     @contextmanager
     def explained(self) -> Iterator[None]:

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 from evercontext.store.models import Job, Meta
 
 EMBED = "embed"
+WATCHING_SINCE = "watching_since"  # when hooks were last switched on
 
 
 def get(session: Session, key: str) -> str | None:

@@ -121,21 +121,93 @@ class ToolCall(Base):
     status: Mapped[str]
     file: Mapped[str | None] = mapped_column(index=True)
     edited: Mapped[bool]
-    timestamp: Mapped[str]
+    writing_since: Mapped[str | None]  # of a call that may write any file: when it can have begun to
+    head: Mapped[str | None]  # when it began
+    timestamp: Mapped[str] = mapped_column(index=True)
     detail: Mapped[str | None]
     error: Mapped[str | None]
 
 
 class Checkpoint(Base):
+    """`origin` is the commit that it was made at, and `git_commit_hash` what that has become."""
+
     __tablename__ = "checkpoints"
-    id: Mapped[str] = mapped_column(primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True)
+    id: Mapped[str] = mapped_column(unique=True)
+    kind: Mapped[str]
     session_id: Mapped[str | None] = _points_to("sessions.id")
-    git_commit_hash: Mapped[str] = mapped_column(index=True)
+    parent_checkpoint_id: Mapped[str | None]
+    origin: Mapped[str | None] = mapped_column(index=True)
+    git_commit_hash: Mapped[str | None] = mapped_column(index=True)
     git_branch: Mapped[str | None]
+    lost: Mapped[bool] = mapped_column(default=False)
+    witnessed: Mapped[bool] = mapped_column(default=False)  # known to be written here, while edits were recorded
+    by_agent: Mapped[bool] = mapped_column(default=False)  # committed from the session's own shell
+    snapshot: Mapped[str | None]  # the tree of the dirty worktree
     created_at: Mapped[str] = mapped_column(index=True)
     message: Mapped[str]
     diff_summary: Mapped[str]
     files: Mapped[list[Any]]
+
+
+class Edit(Base):
+    """One change by an agent to one file, as fingerprints (domain/authorship.py)."""
+
+    __tablename__ = "edits"
+    number: Mapped[int] = mapped_column(primary_key=True)
+    session_id: Mapped[str | None] = _child_of("sessions.id", index=True)  # none if several could have made it
+    turn_id: Mapped[str | None] = _child_of("turns.id", index=True)
+    checkpoint_id: Mapped[str | None] = _points_to("checkpoints.id")  # the first commit of the file after it
+    agent_id: Mapped[str | None]
+    tool: Mapped[str]
+    certain: Mapped[bool]
+    worktree: Mapped[str]
+    path: Mapped[str] = mapped_column(index=True)
+    timestamp: Mapped[str]
+    head: Mapped[str | None]
+    version: Mapped[str]
+    hunks: Mapped[list[Any]]
+
+
+class Sighting(Base):
+    """A file as it was last seen, against which the next change to it is measured."""
+
+    __tablename__ = "sightings"
+    worktree: Mapped[str] = mapped_column(primary_key=True)
+    path: Mapped[str] = mapped_column(primary_key=True)
+    seen_at: Mapped[str]
+    modified: Mapped[float]
+    version: Mapped[str]
+    prints: Mapped[str | None]
+
+
+class RewriteRow(Base):
+    __tablename__ = "rewrites"
+    old: Mapped[str] = mapped_column(primary_key=True)
+    new: Mapped[str] = mapped_column(primary_key=True)
+    how: Mapped[str]
+
+
+class PatchRow(Base):
+    """domain/copies.py says what these are."""
+
+    __tablename__ = "patches"
+    commit: Mapped[str] = mapped_column(primary_key=True)
+    parent: Mapped[str | None]
+    patch_id: Mapped[str | None]
+    net: Mapped[int]
+
+
+class Worktree(Base):
+    """How far each worktree has been followed."""
+
+    __tablename__ = "worktrees"
+    key: Mapped[str] = mapped_column(primary_key=True)
+    path: Mapped[str]
+    due: Mapped[bool] = mapped_column(default=False)  # files may have changed since the last look
+    refs_stamp: Mapped[str | None]
+    head: Mapped[str | None]
+    undo: Mapped[list[Any]] = mapped_column(default=list)  # the checkpoints that restores saved, the latest last
 
 
 # Records: the log, and its fold
@@ -191,6 +263,8 @@ class AnchorRow(Base):
     path: Mapped[str] = mapped_column(index=True)  # the target without its symbol
     baseline_commit: Mapped[str | None]
     baseline_hash: Mapped[str | None]
+    baseline_branch: Mapped[str | None]
+    baseline_at: Mapped[str]
     uncommitted: Mapped[bool]
 
 
@@ -211,13 +285,42 @@ class OutcomeRow(Base):
 # Derived, and never shared
 
 
-class Drift(Base):
-    """A decision whose anchors have changed in one worktree."""
+class AnchorState(Base):
+    """What has become of an anchor in one worktree. One that stands as it was linked has no row."""
 
-    __tablename__ = "drift"
+    __tablename__ = "anchor_states"
     decision_id: Mapped[str] = _child_of("decisions.id", primary_key=True)
     worktree: Mapped[str] = mapped_column(primary_key=True)
-    changed_files: Mapped[list[Any]]
+    target: Mapped[str] = mapped_column(primary_key=True)
+    baseline_at: Mapped[str]
+    current: Mapped[str]  # the target after renames, or the commit after rewrites
+    path: Mapped[str] = mapped_column(index=True)  # `current` without its symbol
+    changed: Mapped[bool]
+    lost: Mapped[bool]
+    content_hash: Mapped[str | None]
+    uncommitted: Mapped[bool]  # so it can change back with no commit
+
+
+class SourceFile(Base):
+    __tablename__ = "source_files"
+    __table_args__ = (UniqueConstraint("worktree", "path"),)
+    number: Mapped[int] = mapped_column(primary_key=True)
+    worktree: Mapped[str]
+    path: Mapped[str]
+    stamp: Mapped[str]
+
+
+class SymbolRow(Base):
+    __tablename__ = "symbols"
+    number: Mapped[int] = mapped_column(primary_key=True)
+    file: Mapped[int] = _child_of("source_files.number", index=True)
+    name: Mapped[str]
+    qualified_name: Mapped[str]
+    symbol_type: Mapped[str]
+    start_line: Mapped[int]
+    end_line: Mapped[int]
+    terms: Mapped[str]
+    docstring: Mapped[str]
 
 
 class Vector(Base):

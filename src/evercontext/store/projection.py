@@ -6,14 +6,14 @@ import hashlib
 from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import Select, delete, select
+from sqlalchemy import Select, delete, exists, select
 from sqlalchemy.dialects.sqlite import insert
 from sqlalchemy.orm import Session
 
 from evercontext.domain import anchors, lifecycle
 from evercontext.domain.records import EDITABLE, Record
 from evercontext.store import meta, search_index
-from evercontext.store.models import AnchorRow, Decision, OutcomeRow, Vector
+from evercontext.store.models import AnchorRow, AnchorState, Decision, OutcomeRow, Vector
 
 _COPIED = (
     *EDITABLE,
@@ -79,3 +79,8 @@ def _replace_children(session: Session, records: list[Record]) -> None:
         session.execute(delete(children).where(children.c.decision_id.in_([record.id for record in records])))
         if rows:
             session.execute(insert(children), rows)
+    same_baseline = (
+        getattr(AnchorRow, name) == getattr(AnchorState, name) for name in ("decision_id", "target", "baseline_at")
+    )
+    theirs = AnchorState.decision_id.in_([record.id for record in records])
+    session.execute(delete(AnchorState).where(theirs, ~exists().where(*same_baseline)))

@@ -1,43 +1,21 @@
-"""The tools. A method's name, parameters and docstring are what the model sees."""
+"""The tools that read and record decisions."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Annotated, Any
+from typing import Any
 
 from mcp.server.mcpserver import Context
-from pydantic import Field
 
-from evercontext.domain.text import clip
+from evercontext.mcp.tool_set import Limit, ToolSet, listing
 from evercontext.services import decision_views, decisions, outcomes, retrieval, staleness
 from evercontext.services.decision_views import Period
 from evercontext.services.decisions import Links
-from evercontext.services.ingest import open_project
-from evercontext.services.project import Caller, Data, Project
+from evercontext.services.project import Data
 from evercontext.services.retrieval import Filters
-from evercontext.services.sessions import mcp_caller, worktree_of
 
-Limit = Annotated[int, Field(ge=1, le=1000)]
 Strings = list[str] | None
 Items = list[Any] | str | dict[str, Any] | None
 
-_EXCERPT = 500
-_LISTED = (
-    "id",
-    "title",
-    "staleness_status",
-    "score",
-    "selection_id",
-    "scope",
-    "tags",
-    "superseded_by_id",
-    "replaces_id",
-)
 
-
-class Tools:
-    def __init__(self, start: str) -> None:
-        self._start = start
-
+class DecisionTools(ToolSet):
     def ec_decision_context(
         self,
         context: Context,
@@ -50,7 +28,7 @@ class Tools:
         """Decisions for the work in hand: recent turns, uncommitted diff, last checkpoint. Needs no arguments."""
         with self._open(context, session_id) as (project, caller):
             result = retrieval.decision_context(project, caller, Filters(limit, include_stale), recent_turns)
-        return _listing(result, include_filter_stats)
+        return listing(result, include_filter_stats)
 
     def ec_decision_related(
         self,
@@ -79,7 +57,7 @@ class Tools:
                 diff=diff_text or "",
                 commits=commit_shas or (),
             )
-        return _listing(result, include_filter_stats)
+        return listing(result, include_filter_stats)
 
     def ec_decision_search(
         self,
@@ -96,7 +74,7 @@ class Tools:
         """Search decisions with plain text. search_type: hybrid, or fts for words only."""
         filters = Filters(limit, include_stale, include_superseded, include_contradicted, Period(since, until))
         with self._open(context) as (project, caller):
-            return _listing(retrieval.search_decisions(project, caller, filters, query, search_type))
+            return listing(retrieval.search_decisions(project, caller, filters, query, search_type))
 
     def ec_decision_list(
         self,
@@ -120,7 +98,7 @@ class Tools:
                 limit=limit,
                 include_contradicted=include_contradicted,
             )
-        return _listing({"decisions": found, "count": len(found)})
+        return listing({"decisions": found, "count": len(found)})
 
     def ec_decision_get(self, context: Context, decision_id: str) -> Data:
         """One decision in full, by its id or the start of it."""
@@ -128,7 +106,7 @@ class Tools:
             return decision_views.get_decision(project, decision_id)
 
     def ec_decision_stale(self, context: Context, decision_id: str) -> Data:
-        """Whether a decision's files have changed since it was made. Changes nothing."""
+        """Whether a decision's code has changed since it was made, with the commits and diff. Changes nothing."""
         with self._open(context) as (project, _):
             return staleness.check_staleness(project, decision_id, remember=False)
 
@@ -143,7 +121,7 @@ class Tools:
         files: Strings = None,
         tags: Strings = None,
     ) -> Data:
-        """Record a decision. rejected_alternatives: [{alternative, reason}]. files: the paths or globs it governs."""
+        """Record a decision. rejected_alternatives: [{alternative, reason}]. files: paths, globs or path::symbol."""
         with self._open(context) as (project, caller):
             return decisions.create_decision(
                 project,
@@ -211,31 +189,3 @@ class Tools:
                 source_id=source_id,
                 note=note,
             )
-
-    @contextmanager
-    def _open(
-        self, context: Context, session_id: str | None = None, turn_id: str | None = None
-    ) -> Iterator[tuple[Project, Caller]]:
-        with open_project(self._start) as project:
-            caller = mcp_caller(project, context.request_context.meta or {}, session_id, turn_id)
-            locations = worktree_of(project, caller)
-        with Project(locations) as project:
-            yield project, caller
-
-
-def _listing(result: Data, include_filter_stats: bool = False) -> Data:
-    """Lists carry excerpts, to spare the model's context. ec_decision_get has the rest."""
-    listed = [
-        {name: decision[name] for name in _LISTED if decision.get(name) not in (None, [])}
-        | {
-            "rationale": decision["rationale"] and clip(decision["rationale"], _EXCERPT),
-            "rejected_alternatives": [
-                {name: text and clip(text, _EXCERPT // 2) for name, text in each.items()}
-                for each in decision["rejected_alternatives"][:5]
-            ],
-            "files": decision["files"][:10],
-        }
-        for decision in result["decisions"]
-    ]
-    kept = {name: value for name, value in result.items() if name != "filter_stats" or include_filter_stats}
-    return kept | {"decisions": listed}

@@ -1,0 +1,167 @@
+"""`ec checkpoint` and `ec rewind`."""
+
+from __future__ import annotations
+
+import sys
+from typing import Annotated
+
+import typer
+
+from evercontext.cli import output
+from evercontext.cli.environment import current_project, example, group
+from evercontext.cli.output import AsJson, Limit, emit, local_time, say, short, warn
+from evercontext.domain.text import counted
+from evercontext.errors import EcError, InvalidInputError
+from evercontext.services import checkpoint_views, checkpoints, rewind
+from evercontext.services.project import Data
+from evercontext.services.sessions import shell_caller
+
+app = typer.Typer()
+checkpoint = group("Commits and saved states of the worktree, with the sessions that made them.")
+
+CheckpointId = Annotated[str, typer.Argument(help="An id, or its start.")]
+_VERBS = {"added": "bring back", "modified": "change", "deleted": "delete"}
+
+
+@checkpoint.command(epilog=example('ec checkpoint create -m "Before the refactor"'))
+def create(
+    message: Annotated[str, typer.Option("--message", "-m", help="What this state is.")] = "",
+    session_id: Annotated[str | None, typer.Option("--session", "-s", help="By default, the current session.")] = None,
+    snapshot: Annotated[bool, typer.Option(help="Hold uncommitted and untracked files too.")] = True,
+    parent: Annotated[str | None, typer.Option(metavar="ID", help="The checkpoint that this one follows.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Save the worktree as it stands, without committing or staging anything."""
+    with current_project() as project:
+        caller = shell_caller(project)
+        made = checkpoints.create_checkpoint(
+            project, caller, message, session_id=session_id, parent_id=parent, snapshot=snapshot
+        )
+    held = f", with {counted(len(made['files']), 'uncommitted file')}" if made["files"] else ""
+    emit(made, as_json, lambda _: say(f"Created checkpoint {made['id']}{held}"))
+
+
+@checkpoint.command("list", epilog=example("ec checkpoint list --session 77d7e5bc"))
+def list_checkpoints(
+    session_id: Annotated[str | None, typer.Option("--session", "-s", help="Only this session's.")] = None,
+    since: Annotated[str | None, typer.Option(help="Made on or after this date or git ref.")] = None,
+    limit: Limit = 20,
+    as_json: AsJson = False,
+) -> None:
+    """List checkpoints, newest first."""
+    with current_project() as project:
+        found = checkpoint_views.list_checkpoints(project, session_id, limit, since)
+    rows = [
+        (
+            *(short(row["id"]), local_time(row["created_at"]), _commit(row), row["branch"], short(row["session_id"])),
+            f"{row['message']} ({row['diff_summary'] or 'no changes'})",
+        )
+        for row in found
+    ]
+    headers, empty = (
+        ("ID", "MADE", "COMMIT", "BRANCH", "SESSION", "CHANGE"),
+        "No checkpoints yet. Each commit makes one.",
+    )
+    emit(found, as_json, lambda _: output.table(headers, rows, empty))
+
+
+@checkpoint.command(epilog=example("ec checkpoint show 3f2a9c1e"))
+def show(checkpoint_id: CheckpointId, as_json: AsJson = False) -> None:
+    """Show a checkpoint with its session, files and decisions."""
+    with current_project() as project:
+        emit(checkpoint_views.show_checkpoint(project, checkpoint_id), as_json, _show)
+
+
+@checkpoint.command(epilog=example("ec checkpoint diff 3f2a9c1e 8b0d44f7"))
+def diff(first: CheckpointId, second: CheckpointId, as_json: AsJson = False) -> None:
+    """Show how the files differ between two checkpoints."""
+
+    def show_diff(result: Data) -> None:
+        say(result["diff_summary"] or "No difference.", "bold")
+        output.diff(result["diff"])
+
+    with current_project() as project:
+        emit(checkpoint_views.diff_checkpoints(project, first, second), as_json, show_diff)
+
+
+@app.command("rewind", epilog=example("ec rewind 3f2a9c1e", "ec rewind 3f2a9c1e --restore", "ec rewind --undo"))
+def rewind_to(
+    checkpoint_id: Annotated[str | None, typer.Argument(help="An id, or its start.")] = None,
+    restore: Annotated[bool, typer.Option("--restore", help="Do it, after saving the present state.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    undo: Annotated[bool, typer.Option("--undo", help="Go back to before the last restore.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show what going back to a checkpoint would do to your files, or do it. HEAD and the index stay."""
+    if undo == bool(checkpoint_id):
+        raise InvalidInputError("Give either a checkpoint or --undo. `ec checkpoint list` shows the checkpoints.")
+    with current_project() as project:
+        if checkpoint_id is None:
+            result = rewind.undo(project)
+        elif restore and yes:
+            result = rewind.restore(project, checkpoint_id)
+        else:
+            result = rewind.preview(project, checkpoint_id)
+            if restore and result["changes"]:
+                _ask(result, as_json)
+                result = rewind.restore(project, result["id"])
+    emit(result, as_json, _show_restored if result["restored"] else _show_preview)
+
+
+def _ask(plan: Data, as_json: bool) -> None:
+    if not as_json:
+        _show_plan(plan)
+    if sys.stdin.isatty():
+        print(f"Restore {counted(len(plan['changes']), 'file')}? [y/N] ", end="", file=sys.stderr, flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise EcError("Nothing was restored. Answer y, or pass --yes.")
+
+
+def _commit(row: Data) -> str:
+    dirty = "+" if row["has_snapshot"] and row["files"] else ""
+    return short(row["commit_hash"]) + dirty + (" (lost)" if row["lost"] else "")
+
+
+def _show(found: Data, *, with_files: bool = True) -> None:
+    session, was = found["session"], found["original_commit_hash"]
+    output.fields(
+        [
+            ("Checkpoint", found["id"]),
+            ("Message", found["message"]),
+            ("Made", f"{local_time(found['created_at'])} ({found['kind'].replace('_', ' ')})"),
+            ("Commit", _commit(found) + (f", once {short(was)}" if was != found["commit_hash"] else "")),
+            ("Branch", found["branch"]),
+            ("Follows", found["parent_checkpoint_id"]),
+            ("Session", session and f"{short(session['id'])} {session['session_title'] or ''}"),
+            ("Decisions", "\n".join(f"{short(each['id'])} {each['title']}" for each in found["decisions"])),
+            ("Uncommitted" if found["has_snapshot"] else "Change", found["diff_summary"]),
+            ("Files", "\n".join(found["files"]) if with_files else None),
+        ]
+    )
+
+
+def _show_plan(plan: Data) -> None:
+    _show(plan, with_files=False)
+    say("\nRestoring it would:" if plan["changes"] else "\nThere is nothing to restore.")
+    _show_changes(plan)
+
+
+def _show_changes(plan: Data) -> None:
+    output.fields((f"  {_VERBS[each['status']]}", each["path"]) for each in plan["changes"])
+    if left := plan["left_alone"]:
+        more = f" and {len(left) - 10:,} more" if len(left) > 10 else ""
+        warn(f"Left alone, as ignored, excluded or hidden from git: {', '.join(left[:10])}{more}")
+
+
+def _show_preview(plan: Data) -> None:
+    _show_plan(plan)
+    if plan["changes"]:
+        say(f"\nNothing was changed. To do it: ec rewind {short(plan['id'])} --restore")
+
+
+def _show_restored(result: Data) -> None:
+    say(f"Restored {counted(len(result['changes']), 'file')} from checkpoint {short(result['id'])}.")
+    _show_changes(result)
+    if saved := short(result["saved_checkpoint_id"]):
+        back = f"ec rewind {saved} --restore" if result["undone"] else "ec rewind --undo"
+        say(f"The state before is checkpoint {saved}; `{back}` brings it back.")

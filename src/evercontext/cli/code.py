@@ -1,0 +1,145 @@
+"""Questions about the code: `ec why`, `ec blame` and `ec ast-search`."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import Annotated
+
+import typer
+
+from evercontext.cli import output
+from evercontext.cli.decision_reads import rejected_lines
+from evercontext.cli.environment import current_project, example
+from evercontext.cli.output import AsJson, Limit, emit, local_time, say, short
+from evercontext.domain.authorship import TYPES
+from evercontext.domain.text import clip, one_line
+from evercontext.errors import InvalidInputError
+from evercontext.providers.symbols import TYPES as SYMBOL_TYPES
+from evercontext.services.attribution import attribute_file
+from evercontext.services.project import Data
+from evercontext.services.symbol_search import search_symbols
+from evercontext.services.why import CHANGED, MENTIONED, why
+
+app = typer.Typer()
+
+
+@app.command("why", epilog=example("ec why src/pay.py", "ec why src/pay.py:42", "ec why src/pay.py::charge"))
+def explain(
+    place: Annotated[str, typer.Argument(metavar="PATH[:LINE]", help="Also a folder, PATH:START-END or PATH::SYMBOL.")],
+    limit: Limit = 10,
+    as_json: AsJson = False,
+) -> None:
+    """Show the decisions that govern some code, and the commits and turns that changed it."""
+    with current_project() as project:
+        emit(why(project, place, base=os.getcwd(), limit=limit), as_json, _show_why)
+
+
+@app.command(epilog=example("ec blame src/pay.py -L 10,40", "ec blame src/pay.py --summary --decisions"))
+def blame(
+    file: Annotated[str, typer.Argument(help="A file in the worktree.")],
+    lines: Annotated[str | None, typer.Option("-L", metavar="START,END", help="Also START,+COUNT or one line.")] = None,
+    summary: Annotated[bool, typer.Option("--summary", "-s", help="Only the share of each kind of author.")] = False,
+    decisions: Annotated[bool, typer.Option("--decisions", help="Also the decisions that govern the lines.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show who wrote each line: human, agent, mixed or unknown, with the session, turn and prompt."""
+    start, end = _line_range(lines)
+    with current_project() as project:
+        result = attribute_file(
+            project, file, start, end, base=os.getcwd(), with_decisions=decisions, with_text=not summary
+        )
+    emit(result, as_json, lambda _: _show_blame(result, summary))
+
+
+@app.command(epilog=example("ec ast-search charge", 'ec ast-search "retry queue" --type class --file src/'))
+def ast_search(
+    query: Annotated[str, typer.Argument(help="A name, part of one, or words of a name and its documentation.")],
+    symbol_type: Annotated[str | None, typer.Option("--type", "-t", help=", ".join(SYMBOL_TYPES) + ".")] = None,
+    file: Annotated[str | None, typer.Option("--file", "-f", help="Only in this file, folder or glob.")] = None,
+    limit: Limit = 20,
+    as_json: AsJson = False,
+) -> None:
+    """Find definitions in Python, JavaScript, TypeScript, Go, Rust and Java."""
+    with current_project() as project, output.progress() as progress:
+        found = search_symbols(
+            project, query, symbol_type=symbol_type, file=file, base=os.getcwd(), limit=limit, progress=progress
+        )
+    rows = [
+        (
+            row["symbol_type"],
+            row["qualified_name"],
+            f"{row['file_path']}:{row['start_line']}",
+            clip(row["docstring"], 80),
+        )
+        for row in found
+    ]
+    emit(found, as_json, lambda _: output.table(("TYPE", "NAME", "WHERE", "ABOUT"), rows, "No symbols found."))
+
+
+def _line_range(text: str | None) -> tuple[int | None, int | None]:
+    if text is None:
+        return None, None
+    parts = re.fullmatch(r"(\d{0,9})(?:([,-])(\+?)(\d{0,9}))?", text.replace(" ", ""))
+    if parts is None or not (parts[1] or parts[4]):
+        raise InvalidInputError(f"{text!r} is not a range of lines. Write it as -L 10,20.")
+    start = int(parts[1] or 1)
+    return start, start if not parts[2] else int(parts[4]) + (start - 1) * bool(parts[3]) if parts[4] else None
+
+
+def _show_blame(result: Data, only_summary: bool) -> None:
+    runs, summary = result["attributions"], result["summary"]
+    if only_summary:
+        rows = [(kind, summary[kind], f"{summary[kind] / (summary['total_lines'] or 1):.0%}") for kind in TYPES]
+        output.table(("AUTHOR", "LINES", "SHARE"), rows, "")
+    else:
+        width, turn_width = (
+            len(str(runs[-1]["end_line"])) if runs else 0,
+            max((len(_turn(run)) for run in runs), default=0),
+        )
+        for run in runs:
+            origin = f"{run['attribution_type']:7} {short(run['commit_hash']) or '(new)':8} {_turn(run):{turn_width}}"
+            for number, text in enumerate(run["lines"], run["start_line"]):
+                output.labelled(origin, run["attribution_type"], f" {number:{width}}  {text}")
+    if prompts := {_turn(run): one_line(run["prompt"] or "") for run in runs if run["turn_number"]}:
+        say("\nPrompts, by session#turn", "bold")
+        output.fields((f"  {turn}", prompt) for turn, prompt in prompts.items())
+    if "decisions" in result:
+        say()
+        _show_decisions(result["decisions"])
+
+
+def _turn(row: Data) -> str:
+    return short(row["session_id"]) + (f"#{row['turn_number']}" if row["turn_number"] else "")
+
+
+def _show_decisions(decisions: list[Data]) -> None:
+    say("Decisions" if decisions else "No decision governs it.", "bold")
+    for each in decisions:
+        link = each["matched_by"]
+        through = (
+            f"{link['kind']} {short(link['target']) if link['kind'] in ('commit', 'checkpoint') else link['target']}"
+        )
+        say(f"  {short(each['id'])}  {one_line(each['title'])}  ({each['staleness_status']}; {through})")
+        output.fields(
+            [
+                ("    Why", clip(one_line(each["rationale"] or ""), 600)),
+                ("    Rejected", rejected_lines(each["rejected_alternatives"])),
+                ("    Replaces", short(each.get("replaces_id"))),
+            ]
+        )
+
+
+def _show_why(result: Data) -> None:
+    _show_decisions(result["decisions"])
+    if result["commits"]:
+        say("\nCommits that changed it", "bold")
+    for each in result["commits"]:
+        by = ", ".join(filter(None, [each["author"], each["session_id"] and f"session {short(each['session_id'])}"]))
+        say("  " + one_line(f"{short(each['commit_hash'])} {local_time(each['date'])} {each['message']} ({by})"))
+    for relation, heading in ((CHANGED, "Turns that changed it"), (MENTIONED, "Turns that mention it")):
+        if turns := [each for each in result["turns"] if each["relation"] == relation]:
+            say(f"\n{heading}", "bold")
+            for each in turns:
+                say(f"  {_turn(each)} {local_time(each['timestamp'])} {clip(one_line(each['user_message']), 200)}")
+                output.fields([("    Reply", clip(one_line(each["assistant_summary"] or ""), 200))])

@@ -1,0 +1,39 @@
+"""Which commit each line of a file in the worktree is from."""
+
+from __future__ import annotations
+
+import codecs
+import os
+from dataclasses import dataclass
+
+from evercontext.git.repository import Repository
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a line stood in the commit that made it."""
+
+    commit: str
+    path: str
+    line: int
+
+
+def origins(repository: Repository, path: str) -> dict[int, Origin]:
+    """By line, from 1; uncommitted lines are left out. A change of white space does not make a line new."""
+    if not repository.resolve("HEAD") or not repository.is_tracked(path):
+        return {}
+    found: dict[int, Origin] = {}
+    header = None
+    for row in repository.output("blame", "--incremental", "-w", "--no-textconv", "--", path).split(b"\n")[:-1]:
+        if header is None:
+            header = row.decode().split()
+        elif row.startswith(b"filename "):
+            commit, (then, now, count), name = header[0], map(int, header[1:]), _unquoted(row[9:])
+            if commit.strip("0"):
+                found |= {now + step: Origin(commit, name, then + step) for step in range(count)}
+            header = None
+    return found
+
+
+def _unquoted(name: bytes) -> str:
+    return os.fsdecode(codecs.decode(name[1:-1], "unicode_escape").encode("latin-1") if name[:1] == b'"' else name)

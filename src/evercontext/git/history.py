@@ -1,0 +1,187 @@
+"""Commits and what they changed. Each question takes one git process, however many commits it is about."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from itertools import pairwise
+
+from evercontext.domain.text import counted, storable
+from evercontext.git.repository import Repository
+
+Graph = dict[str, tuple[int, list[str]]]  # commit: its time and its parents
+
+_HASH = re.compile(r"[0-9a-f]{40}(?:[0-9a-f]{24})?")
+_LOG = ("log", "--no-show-signature", "--no-color", "--encoding=UTF-8", "-z")
+_SUBMODULE = "160000"
+
+
+@dataclass(frozen=True)
+class Commit:
+    hash: str
+    parents: list[str]
+    author: str
+    author_email: str
+    authored: int
+    committer_email: str
+    committed: int
+    subject: str
+    body: str
+
+    @property
+    def parent(self) -> str | None:
+        return self.parents[0] if self.parents else None
+
+
+@dataclass(frozen=True)
+class Change:
+    """One file in one commit. `befores` has its blob in each parent; None is no file."""
+
+    old_path: str
+    path: str
+    befores: tuple[str | None, ...]
+    after: str | None
+
+
+@dataclass(frozen=True)
+class Stat:
+    files: list[str]
+    summary: str
+
+
+def is_hash(text: str) -> bool:
+    return bool(_HASH.fullmatch(text))
+
+
+def commits(repository: Repository, hashes: Collection[str]) -> dict[str, Commit]:
+    """Those that git still has."""
+    if not hashes:
+        return {}
+    options = ("--ignore-missing", "--no-walk=unsorted", "--format=%H%n%P%n%an%n%ae%n%at%n%ce%n%ct%n%s%n%b", "--stdin")
+    output = repository.output(*_LOG, *options, stdin=_listed(hashes), check=False)
+    found = {}
+    for entry in output.decode("utf-8", "replace").split("\0")[:-1]:
+        commit, parents, name, email, authored, committer, committed, subject, body = entry.split("\n", 8)
+        times = int(authored or 0), int(committed or 0)
+        found[commit] = Commit(commit, parents.split(), name, email, times[0], committer, times[1], subject, body)
+    return {commit: found[commit] for commit in hashes if commit in found}
+
+
+def walk(repository: Repository, tips: Iterable[str], *, without: Iterable[str] = (), limit: int = -1) -> Graph:
+    """What the tips reach and `without` does not, newest first. Commits that git no longer has are passed over."""
+    if not (wanted := _listed(tips)):
+        return {}
+    options = ("--ignore-missing", "--timestamp", "--parents", f"--max-count={limit}", "--stdin")
+    rows = repository.output("rev-list", *options, stdin=wanted + _listed(without, "^")).decode().splitlines()
+    return {row[1]: (int(row[0]), row[2:]) for row in map(str.split, rows)}
+
+
+def children_first(graph: Graph) -> list[str]:
+    """Clocks can be wrong, so the order of `walk` does not promise this."""
+    waiting = dict.fromkeys(graph, 0)
+    for _, parents in graph.values():
+        for parent in filter(graph.__contains__, parents):
+            waiting[parent] += 1
+    ready, order = [commit for commit in reversed(graph) if not waiting[commit]], []
+    while ready:
+        order.append(ready.pop())
+        for parent in filter(graph.__contains__, graph[order[-1]][1]):
+            waiting[parent] -= 1
+            if not waiting[parent]:
+                ready.append(parent)
+    return order
+
+
+def tips(repository: Repository) -> dict[str, str]:
+    """Every branch and tag, local and remote, by the name of its ref."""
+    listed = repository.output(
+        "for-each-ref", "--format=%(refname) %(objectname)", "refs/heads", "refs/remotes", "refs/tags"
+    )
+    return dict(line.split(" ") for line in os.fsdecode(listed).split("\n") if line)
+
+
+def reflog(repository: Repository, limit: int) -> list[tuple[str, str, str | None]]:
+    """How HEAD came to each commit, newest first: the commit, the action, and where HEAD was before."""
+    output = repository.output(*_LOG, "--walk-reflogs", f"-{limit}", "--format=%H %gs", "HEAD", "--", check=False)
+    entries = [entry.split(" ", 1) for entry in output.decode("utf-8", "replace").split("\0")[:-1]]
+    return [(entry[0], entry[1], (older and older[0]) or None) for entry, older in pairwise([*entries, []])]
+
+
+def changes(repository: Repository, hashes: Collection[str]) -> dict[str, list[Change]]:
+    """With renames. Of a merge, only the files that differ from every parent."""
+    options = ("--stdin", "--root", "-r", "-z", "--raw", "--no-abbrev", "-M", "-c")
+    return raw_changes(repository.output("diff-tree", *options, stdin=_listed(hashes)) if hashes else b"")
+
+
+def raw_changes(output: bytes) -> dict[str, list[Change]]:
+    """From `--raw -z`. Changes that follow no commit are under ""."""
+    found: dict[str, list[Change]] = {}
+    fields, commit = iter(os.fsdecode(output).split("\0")[:-1]), ""
+    for field in fields:
+        if not field.startswith(":"):
+            commit = field.strip()
+            continue
+        *described, status = field.lstrip(":").split(" ")
+        sides = len(described) // 2
+        blobs = [
+            None if mode in ("000000", _SUBMODULE) else described[sides + at]
+            for at, mode in enumerate(described[:sides])
+        ]
+        old_path = next(fields)
+        path = next(fields) if sides == 2 and status[0] in "RC" else old_path
+        found.setdefault(commit, []).append(Change(old_path, path, tuple(blobs[:-1]), blobs[-1]))
+    return found
+
+
+def stats(repository: Repository, wanted: Collection[Commit]) -> dict[str, Stat]:
+    """Against the first parent."""
+    pairs = "".join(" ".join([commit.hash, *commit.parents[:1]]) + "\n" for commit in wanted).encode()
+    output = (
+        repository.output("diff-tree", "--stdin", "--root", "-r", "-z", "--numstat", stdin=pairs) if wanted else b""
+    )
+    rows: dict[str, list[str]] = {commit.hash: [] for commit in wanted}
+    current: list[str] = []
+    for field in os.fsdecode(output).split("\0")[:-1]:
+        if "\t" in field:
+            current.append(field)
+        else:
+            current = rows[field.strip()]
+    return {commit: stat_of(numstat) for commit, numstat in rows.items()}
+
+
+def stat_of(numstat: list[str]) -> Stat:
+    rows = [row.split("\t", 2) for row in numstat]
+    added, removed = (sum(int(row[side]) for row in rows if row[side] != "-") for side in (0, 1))
+    parts = [f"{counted(len(rows), 'file')} changed"] * bool(rows)
+    parts += [f"{counted(added, 'insertion')}(+)"] * bool(added) + [f"{counted(removed, 'deletion')}(-)"] * bool(
+        removed
+    )
+    return Stat([storable(row[2]) for row in rows], ", ".join(parts))
+
+
+def of_path(repository: Repository, path: str, *, follow: bool, limit: int) -> dict[str, list[str]]:
+    """The commits that changed a file or folder, newest first, each with the names that it went by there."""
+    options = ("--format=%x01%H", "--name-status", "--no-relative", "-M", f"-{limit}")
+    how = "--follow" if follow else "--no-follow"
+    output = os.fsdecode(repository.output(*_LOG, *options, how, "HEAD", "--", path or ".", check=False))
+    found = {}
+    for entry in output.split("\x01")[1:]:
+        commit, *fields = entry.split("\0")
+        if follow and fields[0].strip().startswith("C"):  # --follow goes on into the file that this was copied from
+            found[commit] = fields[2:3]
+            break
+        found[commit] = fields[1:-1] if follow else []
+    return found
+
+
+def of_lines(repository: Repository, commit: str, path: str, start: int, end: int, limit: int) -> list[str]:
+    """The commits that changed these lines of the file as it was in `commit`, newest first."""
+    options = ("--format=%x01%H", "--no-patch", f"-{limit}", f"-L{start},{end}:{path}")
+    return re.findall("\x01([0-9a-f]+)", os.fsdecode(repository.output(*_LOG, *options, commit, check=False)))
+
+
+def _listed(hashes: Iterable[str], prefix: str = "") -> bytes:
+    """Stored hashes may come from another clone, and git reads options on its input too."""
+    return "".join(f"{prefix}{each}\n" for each in hashes if is_hash(each)).encode()

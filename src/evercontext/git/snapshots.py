@@ -1,0 +1,127 @@
+"""Snapshots of a worktree, in a bare repository of their own beside the store.
+
+Refs in the user's repository would leave with `git push --mirror` and show in `git log --all`. Nothing here writes to
+that repository: it has a scratch index and a scratch folder for objects, and borrows the rest.
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
+
+from evercontext import files
+from evercontext.git import history
+from evercontext.git.repository import PLAIN_DIFF, Repository, name_list, names
+from evercontext.locations import Locations
+
+_QUIET = ("core.splitIndex=false", "core.safecrlf=false", f"core.hooksPath={os.devnull}", "gc.autoDetach=false")
+
+
+class Workbench:
+    """Trees of the worktree, of commits and of kept snapshots, side by side."""
+
+    def __init__(self, locations: Locations, scratch: str) -> None:
+        self._locations = locations
+        self._repository = Repository(locations.worktree)
+        self._scratch = scratch
+        self._kept = locations.in_state("snapshots.git")
+        self._objects = os.path.join(scratch, "objects")
+        os.makedirs(os.path.join(self._objects, "info"))
+        lenders = (os.path.join(each, "objects") for each in (locations.common_dir, self._kept) if os.path.isdir(each))
+        files.write_atomically(os.path.join(self._objects, "info", "alternates"), os.fsencode("\n".join(lenders)))
+
+    def present(self, excluded: Callable[[str], bool]) -> str:
+        """The tree of everything that git does not ignore. Excluded files are in it only as git already has them."""
+        with suppress(FileNotFoundError):  # with its time, by which git knows which entries to distrust
+            shutil.copy2(os.path.join(self._locations.git_dir, "index"), os.path.join(self._scratch, "index"))
+        changed = [path for _, _, path in self._repository.status() if not path.endswith("/") and not excluded(path)]
+        gone = {path for path in changed if self._is_gone(path)}
+        self._git("update-index", "--force-remove", "-z", "--stdin", stdin=name_list(gone))
+        there = name_list(path for path in changed if path not in gone)
+        self._git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=there)
+        return self._git("write-tree", "--missing-ok").decode().strip()
+
+    def tree_of(self, revision: str | None) -> str | None:
+        """The empty tree for no revision, and None for one that git no longer has."""
+        asked = ("rev-parse", "--verify", "--quiet", f"{revision}^{{tree}}") if revision else ("mktree",)
+        return self._git(*asked, check=False).decode().strip() or None
+
+    def keep(self, tree: str, name: str) -> None:
+        """With copies of all that it needs, since the user's `git gc` knows nothing of it."""
+        kept = f"--git-dir={self._kept}"
+        if not os.path.exists(os.path.join(self._kept, "objects")):
+            hashing = f"--object-format={'sha1' if len(tree) == 40 else 'sha256'}"
+            self._repository.output("init", "--quiet", "--bare", "--template=", hashing, self._kept)
+        earlier = self._repository.output(kept, "for-each-ref", "--format=^%(objectname)")
+        pack = os.path.join(self._kept, "objects", "pack", "pack")
+        self._git(
+            "pack-objects", "--revs", "--non-empty", "--missing=allow-any", pack, stdin=f"{tree}\n".encode() + earlier
+        )
+        self._repository.output(*_settings(), kept, "update-ref", f"refs/snapshots/{name}", tree)
+        self._repository.output(*_settings(), kept, "gc", "--auto", "--quiet", check=False)
+
+    def changes(self, old: str, new: str) -> list[history.Change]:
+        """Submodules are left out."""
+        output = self._git("diff-tree", "-r", "-z", "--raw", "--no-abbrev", old, new)
+        return [each for each in history.raw_changes(output).get("", []) if each.after or each.befores[0]]
+
+    def stat(self, old: str, new: str) -> history.Stat:
+        return history.stat_of(names(self._git("diff-tree", "-r", "-z", "--numstat", old, new)))
+
+    def patch(self, old: str, new: str) -> str:
+        return self._git("diff-tree", "-r", "-p", "-M", *PLAIN_DIFF, old, new).decode("utf-8", "replace")
+
+    def unwatched(self) -> set[str]:
+        """Files marked assume-unchanged or skip-worktree: `present` does not see changes to them."""
+        return {entry[2:] for entry in names(self._repository.output("ls-files", "-v", "-z")) if entry[0] not in "HM"}
+
+    def ignored_in(self, tree: str, paths: Collection[str]) -> set[str]:
+        """Those that the .gitignore files of `tree` would ignore."""
+        if not paths:
+            return set()
+        folder = tempfile.mkdtemp(dir=self._scratch)
+        listed = names(self._git("ls-tree", "-r", "-z", "--name-only", tree))
+        self.write(tree, [path for path in listed if os.path.basename(path) == ".gitignore"], folder)
+        where = ("-C", folder, f"--git-dir={self._locations.git_dir}", f"--work-tree={folder}")
+        asked = name_list(f"./{path}" for path in paths)  # a leading colon would be read as magic
+        output = self._repository.output(
+            *where,
+            "check-ignore",
+            "--no-index",
+            "-z",
+            "--stdin",
+            stdin=asked,
+            env={"GIT_LITERAL_PATHSPECS": "0"},
+            check=False,
+        )
+        return {path.removeprefix("./") for path in names(output)}
+
+    def write(self, tree: str, paths: Collection[str], folder: str | None = None) -> None:
+        """Check these files of the tree out, over whatever is there."""
+        self._git("read-tree", tree)
+        prefix = [f"--prefix={os.path.join(folder, '')}"] if folder else []
+        self._git("checkout-index", "--force", *prefix, "-z", "--stdin", stdin=name_list(paths))
+
+    def _is_gone(self, path: str) -> bool:
+        """Also where a link has taken the place of a folder above it."""
+        folder = os.path.dirname(whole := os.path.join(self._locations.worktree, os.path.normpath(path)))
+        return not os.path.lexists(whole) or os.path.realpath(folder) != folder
+
+    def _git(self, *arguments: str, stdin: bytes = b"", check: bool = True) -> bytes:
+        env = {"GIT_INDEX_FILE": os.path.join(self._scratch, "index"), "GIT_OBJECT_DIRECTORY": self._objects}
+        return self._repository.output(*_settings(), *arguments, stdin=stdin, env=env, check=check)
+
+
+@contextmanager
+def workbench(locations: Locations) -> Iterator[Workbench]:
+    """Beside the store where that can be written: git moves new packs into place, which needs one file system."""
+    folder = locations.state if os.access(locations.state, os.W_OK) else None
+    with tempfile.TemporaryDirectory(prefix=files.TEMPORARY, dir=folder) as scratch:
+        yield Workbench(locations, scratch)
+
+
+def _settings() -> list[str]:
+    return [word for setting in _QUIET for word in ("-c", setting)]

@@ -1,0 +1,49 @@
+"""The files that a tool call names, as they stand when it starts or ends. No text of theirs enters the inbox."""
+
+from __future__ import annotations
+
+import os
+
+from evercontext import sightings
+from evercontext.agents import claude
+from evercontext.domain import fingerprints, shell
+from evercontext.domain.anchors import glob_matches
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from evercontext.inbox import Event
+    from evercontext.locations import Locations
+
+_MAX_WORDS, _MAX_FILES = 300, 20
+
+
+def files_of(locations: Locations, event: Event, payload: dict[str, Any], excluded: list[str]) -> Event:
+    if event["shell"]:
+        cwd = payload["cwd"] if isinstance(payload.get("cwd"), str) else locations.worktree
+        return {"sightings": _named(locations, event["detail"], cwd, excluded)}
+    seen = sightings.look(locations.worktree, event["file"]) if event["file"] else None
+    if seen is None:
+        return {}
+    before = claude.text_before(payload, seen[1] or b"") if event["type"] == "tool" else None
+    return {"sightings": [seen[0]], "before": None if before is None else fingerprints.of_lines(before)}
+
+
+def _named(locations: Locations, command: str, cwd: str, excluded: list[str]) -> list[Event]:
+    """The worker finds the files that a command changed without naming them."""
+    words = shell.words(command.replace("\0", " "))[:_MAX_WORDS]
+    folders = [cwd, *(os.path.join(cwd, words[at + 1]) for at, word in enumerate(words[:-1]) if word == "cd")][:4]
+    quoted = [text for quote in "'\"" for text in command.split(quote)[1:40:2] if " " in text and len(text) < 250]
+    wholes = (os.path.join(folder, word) for folder in folders for word in dict.fromkeys(words + quoted))
+    paths = dict.fromkeys(locations.relative(whole) for whole in wholes if os.path.isfile(whole))
+    found, room = [], fingerprints.MAX_BYTES
+    for path in paths:
+        if not path or path.startswith(".git/") or any(glob_matches(pattern, path) for pattern in excluded):
+            continue
+        if seen := sightings.look(locations.worktree, path):
+            found.append(seen[0])
+            room -= len(seen[1] or b"")
+        if room <= 0 or len(found) == _MAX_FILES:
+            break
+    return found

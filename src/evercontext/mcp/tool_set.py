@@ -1,0 +1,57 @@
+"""What every tool starts from, and the shapes that several share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated
+
+from mcp.server.mcpserver import Context
+from pydantic import Field
+
+from evercontext.domain.text import clip
+from evercontext.services.opening import bring_up_to_date, open_project
+from evercontext.services.project import Caller, Data, Project
+from evercontext.services.sessions import mcp_caller, worktree_of
+
+Limit = Annotated[int, Field(ge=1, le=1000)]
+
+_EXCERPT = 500
+_LISTED = (
+    *("id", "title", "staleness_status", "score", "selection_id", "scope", "tags"),
+    *("superseded_by_id", "replaces_id", "matched_by"),
+)
+
+
+class ToolSet:
+    """Each `ec_` method is a tool. Its name, parameters and docstring are what the model sees."""
+
+    def __init__(self, start: str) -> None:
+        self._start = start
+
+    @contextmanager
+    def _open(
+        self, context: Context, session_id: str | None = None, turn_id: str | None = None
+    ) -> Iterator[tuple[Project, Caller]]:
+        with open_project(self._start) as project:
+            caller = mcp_caller(project, context.request_context.meta or {}, session_id, turn_id)
+            there = project.at(worktree_of(project, caller))
+            if there.locations.worktree != project.locations.worktree:
+                bring_up_to_date(there)
+            yield there, caller
+
+
+def listing(result: Data, include_filter_stats: bool = False) -> Data:
+    """Lists carry excerpts, to spare the model's context. ec_decision_get has the rest."""
+    listed = [
+        {name: decision[name] for name in _LISTED if decision.get(name) not in (None, [])}
+        | {
+            "rationale": decision["rationale"] and clip(decision["rationale"], _EXCERPT),
+            "rejected_alternatives": [
+                {name: text and clip(text, _EXCERPT // 2) for name, text in each.items()}
+                for each in decision["rejected_alternatives"][:5]
+            ],
+            "files": decision["files"][:10],
+        }
+        for decision in result["decisions"]
+    ]
+    kept = {name: value for name, value in result.items() if name != "filter_stats" or include_filter_stats}
+    return kept | {"decisions": listed}

@@ -1,0 +1,43 @@
+"""Opening a project for a command or a tool."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from evercontext import journal
+from evercontext.errors import EcError, GitError
+from evercontext.services import following, ingest
+from evercontext.services.project import Project, locate
+from evercontext.wake import wake_worker
+
+_WAIT_SECONDS = 5.0
+
+
+@contextmanager
+def open_project(start: str = ".") -> Iterator[Project]:
+    """With what just happened, in the agent and in git, already in it if that can be done in time."""
+    with Project(locate(start)) as project:
+        bring_up_to_date(project)
+        yield project
+
+
+def bring_up_to_date(project: Project) -> None:
+    if not (ingest.can_drain(project) or _is_behind(project)):
+        return
+    with suppress(EcError), project.db.waiting(1):  # a read can still answer, and a write will say what is wrong
+        if ingest.can_drain(project):
+            ingest.drain(project, wait=_WAIT_SECONDS, budget=2 * _WAIT_SECONDS)
+        try:
+            following.follow(project, wait=_WAIT_SECONDS)
+        except GitError as error:
+            journal.note(project.locations, "following git", error)
+            return
+    if ingest.can_drain(project) or _is_behind(project):  # a worker that found us holding a lock has left it to us
+        wake_worker(project.locations)
+
+
+def _is_behind(project: Project) -> bool:
+    with suppress(EcError):
+        return following.is_behind(project)
+    return False

@@ -1,0 +1,127 @@
+"""Why code is as it is: its decisions, then the commits and turns that changed it, then those that only mention it."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import defaultdict
+
+from sqlalchemy import or_, select
+from sqlalchemy.orm import Session
+
+from evercontext.domain.text import clip
+from evercontext.errors import InvalidInputError, NotFoundError
+from evercontext.git import history
+from evercontext.git.blame import Origin
+from evercontext.services import attribution, governing
+from evercontext.services.anchoring import path_named
+from evercontext.services.contents import Contents
+from evercontext.services.file_history import FileHistory
+from evercontext.services.project import Data, Project
+from evercontext.services.staleness import describe_commit
+from evercontext.store.models import Checkpoint, ToolCall, Turn
+
+CHANGED, MENTIONED = "changed", "mentioned"
+_PLACE = re.compile(r"(.+?)(?::(\d{1,9})(?:[-,](\d{1,9})|:\d+)?|::(.+))", re.DOTALL)
+_EXCERPT = 500
+
+
+def why(project: Project, place: str, *, line: int | None = None, base: str | None = None, limit: int = 10) -> Data:
+    """`place` is a file or folder, PATH:LINE, PATH:START-END or PATH::SYMBOL. `limit` is for commits and for turns."""
+    file, span = _place(project, place, line, base)
+    decisions = governing.decisions_for(file, span)
+    hashes = list(file.commits)[:limit] if span is None else _commits_of_lines(file, span, limit)
+    checkpoints = file.checkpoints(hashes)
+    commits = [
+        describe_commit(project, commit) | _checkpoint_fields(checkpoints[commit.hash])
+        for commit in history.commits(file.repository, hashes).values()
+    ]
+    changed = _turns_that_changed(file, span, {row.id for rows in checkpoints.values() for row in rows})[:limit]
+    with project.db.read() as db:
+        mentioned = [each for each in _turns_that_mention(db, file, 2 * limit) if each not in changed][
+            : limit - len(changed)
+        ]
+        rows = {turn.id: turn for turn in db.scalars(select(Turn).where(Turn.id.in_(changed + mentioned)))}
+    turns = [_describe(rows[each], CHANGED if each in changed else MENTIONED) for each in changed + mentioned]
+    if not (decisions or commits or turns or os.path.lexists(os.path.join(project.locations.worktree, file.path))):
+        raise NotFoundError(f"{file.path} is neither in the worktree nor in its history. Check the path.")
+    lines = {"start_line": span.start if span else None, "end_line": span[-1] if span else None}
+    return {"file_path": file.path, **lines, "decisions": decisions, "commits": commits, "turns": turns}
+
+
+def _place(project: Project, place: str, line: int | None, base: str | None) -> tuple[FileHistory, range | None]:
+    parts = (
+        None if os.path.lexists(os.path.join(base or project.locations.worktree, place)) else _PLACE.fullmatch(place)
+    )
+    file = FileHistory(project, path_named(project.locations, parts[1] if parts else place, base))
+    if parts and parts[4]:
+        found = Contents(project, lambda _: None).extents(f"{file.path}::{parts[4]}")
+        if not found:
+            raise InvalidInputError(f"No symbol {parts[4]} is in {file.path}. `ec ast-search` finds symbols.")
+        return file, file.span(found[0].start_line, found[0].end_line)
+    if parts:
+        return file, file.span(int(parts[2]), int(parts[3] or parts[2]))
+    return file, None if line is None else file.span(line, line)
+
+
+def _commits_of_lines(file: FileHistory, span: range, limit: int) -> list[str]:
+    """From the commit that each line is from, and back. Line numbers in the worktree mean nothing to `git log`."""
+    by_commit: dict[tuple[str, str], list[Origin]] = defaultdict(list)
+    for origin in filter(None, map(file.origins.get, span)):
+        by_commit[origin.commit, origin.path].append(origin)
+    order = {commit: at for at, commit in enumerate(file.commits)}
+    found = []
+    for commit, path in sorted(by_commit, key=lambda key: order.get(key[0], len(order)))[:limit]:
+        lines = [origin.line for origin in by_commit[commit, path]]
+        found += [commit, *history.of_lines(file.repository, commit, path, min(lines), max(lines), limit)]
+    return sorted(dict.fromkeys(found), key=lambda commit: order.get(commit, len(order)))[:limit]
+
+
+def _checkpoint_fields(rows: list[Checkpoint]) -> Data:
+    first = min(rows, key=lambda row: row.number, default=None)
+    return {
+        "checkpoint_id": first and first.id,
+        "session_id": next((row.session_id for row in rows if row.session_id), None),
+    }
+
+
+def _turns_that_changed(file: FileHistory, span: range | None, checkpoint_ids: set[str]) -> list[str]:
+    """Newest first. Of some lines: those that wrote them, and then those with edits in the commits behind them."""
+    edits = [edit for edit in reversed(file.edits) if edit.certain]
+    if span is not None:
+        found = attribution.authorship(file)
+        wrote = {found[line].edit for line in span}
+        elsewhere = {each.edit for each in found.values()} - wrote
+        edits = [each for each in edits if each in wrote] + [
+            each for each in edits if each.checkpoint_id in checkpoint_ids and each not in elsewhere
+        ]
+    return list(dict.fromkeys(edit.turn_id for edit in edits if edit.turn_id))
+
+
+def _turns_that_mention(db: Session, file: FileHistory, limit: int) -> list[str]:
+    """Newest first: those that read it, or name it in a prompt, a reply or a command."""
+    if not file.path:
+        return []
+    words = file.names | {os.path.basename(file.path)} - {""}
+    named = re.compile(rf"(?<![\w.-])(?:{'|'.join(map(re.escape, words))})" + ("" if file.is_folder else r"(?![\w-])"))
+    found: dict[str, int] = {}
+    for columns in ((Turn.user_message, Turn.assistant_summary), (ToolCall.file, ToolCall.detail)):
+        rows = select(Turn.id, Turn.number, *columns).order_by(Turn.number.desc())
+        rows = rows.where(or_(*(column.contains(word, autoescape=True) for column in columns for word in words)))
+        for turn, number, first, second in db.execute(
+            (rows.join(ToolCall) if columns[0] is ToolCall.file else rows).limit(20 * limit)
+        ):
+            is_it = first and (first in file.names or (file.is_folder and first.startswith(file.path)))
+            if is_it or named.search(f"{'' if columns[0] is ToolCall.file else first}\n{second}"):
+                found[turn] = number
+    return sorted(found, key=found.__getitem__, reverse=True)[:limit]
+
+
+def _describe(turn: Turn, relation: str) -> Data:
+    return {
+        "turn_id": turn.id,
+        **{name: getattr(turn, name) for name in ("session_id", "turn_number", "timestamp")},
+        "relation": relation,
+        "user_message": clip(turn.user_message, _EXCERPT),
+        "assistant_summary": turn.assistant_summary and clip(turn.assistant_summary, _EXCERPT),
+    }
