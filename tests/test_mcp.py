@@ -7,6 +7,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from evercontext.mcp.server import create_server
+from tests.support.agent import Agent
 from tests.support.box import PROGRAMS
 
 
@@ -55,6 +56,7 @@ def test_over_stdio_with_a_stale_session_in_the_environment(box):
     assert made["session_id"] == "current"
     assert {tool.name.removeprefix("ec_decision_"): tool.annotations.read_only_hint for tool in tools} == {
         **dict.fromkeys(("context", "get", "list", "search", "related", "stale"), True),
+        **dict.fromkeys(("ec_why", "ec_attribution", "ec_ast_search", "ec_checkpoint_list", "ec_rewind"), True),
         **dict.fromkeys(("create", "outcome", "supersede", "link", "ec_context_apply"), False),
     }
     assert "ec_decision_create" in instructions
@@ -157,3 +159,28 @@ def test_a_guessed_parameter_is_refused_and_doubtful_input_is_pointed_out(call):
     unmatched, twin = call("ec_decision_create", title="T", files=["nope.py"])["warnings"]
     assert "nope.py" in unmatched
     assert first[:8] in twin
+
+
+def test_the_code_tools(box, call):
+    box.holds_worker = True
+    agent = Agent(box).prompt("Add a flat fee").write("pay.py", "def charge():\n    return 1\n")
+    commit = agent.commit()
+    symbol = call("ec_ast_search", query="charge")["results"][0]["anchor"]
+    made = call("ec_decision_create", title="A flat fee", rejected_alternatives=["A share"], files=[symbol])
+    assert symbol == "pay.py::charge"
+
+    why = call("ec_why", file_path="pay.py", line=2)
+    assert [(each["id"], each["rejected_alternatives"][0]["alternative"]) for each in why["decisions"]] == [
+        (made["id"], "A share")
+    ]
+    assert (why["commits"][0]["commit_hash"], why["turns"][0]["user_message"]) == (commit, "Add a flat fee")
+    (run,) = call("ec_attribution", file_path=str(box.repo / "pay.py"), start_line=2)["attributions"]
+    assert (run["start_line"], run["attribution_type"], run["session_id"]) == (2, "agent", "s")
+
+    (checkpoint,) = call("ec_checkpoint_list", session_id="s")["checkpoints"]
+    box.write({"pay.py": "changed"})
+    shown = call("ec_rewind", checkpoint_id=checkpoint["id"])
+    assert (shown["commit_hash"], shown["changes"]) == (commit, [{"path": "pay.py", "status": "modified"}])
+    assert (box.repo / "pay.py").read_text() == "changed"
+    with pytest.raises(RefusedError, match="no line 9"):
+        call("ec_attribution", file_path="pay.py", start_line=9)

@@ -162,19 +162,17 @@ class Drift:
         for step in reversed(steps):
             change = step.change
             after = None if reach else self._contents.hash(change.path + symbol, change.after)
+            befores = [] if reach else [self._contents.hash(change.old_path + symbol, blob) for blob in change.befores]
+            if after in befores:
+                continue
             explained = explained or after == now
             if after is not None and after == anchor.baseline_hash:  # it landed the work, or put it back
                 if explained:  # otherwise the change is on another branch, further down the list
                     return
                 continue
-            if not self._is_later(anchor, step):
-                continue
-            if reach:
-                real = anchor.baseline_hash is not None
-            else:  # an anchor that had nothing behind it names work still to be done, and doing it is no change of mind
-                befores = [self._contents.hash(change.old_path + symbol, blob) for blob in change.befores]
-                real = after not in befores and (anchor.baseline_hash is not None or any(befores))
-            if real and not self._own.made(session_id, anchor, step):
+            # An anchor that had nothing behind it names work still to be done, and doing it is no change of mind.
+            real = anchor.baseline_hash is not None or any(befores)
+            if real and self._is_later(anchor, step) and not self._own.made(session_id, anchor, step):
                 yield step
 
     def _is_later(self, anchor: Anchor, step: Step) -> bool:
