@@ -255,3 +255,10 @@ def test_distinct_lines_are_never_given_to_the_wrong_writer(changes):
     claims = authorship.Claims(data, hunks, lambda _, line: "base" not in lines[line - 1], lambda *_: False).by_line
     expected = {at: int(line.split()[0]) for at, line in enumerate(lines, 1) if line[0].isdigit()}
     assert {line: edit for line, (edit, kind) in claims.items() if kind == "agent"} == expected
+
+
+def test_a_file_moved_by_hand_keeps_its_authors(box, who):
+    Agent(box).prompt("Add it").write("a.py", "a = 1\nb = 2\nc = 3\n").commit()
+    (box.repo / "a.py").rename(box.repo / "b.py")
+    change(box, "b.py", "c = 3\n", "c = 3\nd = 4\n")
+    assert who("b.py") == "111h"

@@ -186,3 +186,37 @@ def test_before_the_first_commit(bare, hashing):
     bare.ec("rewind", made["id"], "--restore", "--yes")
     assert (made["commit_hash"], tree(bare.repo)) == (None, {"a.py": (b"a\n", False)})
     assert not (bare.repo / ".git/index").exists()
+
+
+def test_an_undo_brings_back_the_very_bytes_and_permissions(box, ec):
+    box.git("config", "filter.strip.clean", "grep -v OUTPUT")
+    box.git("config", "core.autocrlf", "true")
+    old = box.commit({".gitattributes": "*.nb filter=strip\n", "a.nb": "one\n", "run.sh": "one\n"})
+    box.commit({"run.sh": "two\n"})
+    box.write({"a.nb": "two\nOUTPUT\n", 'odd "\n\\name': "x\n"})
+    (box.repo / "run.sh").chmod(0o600)
+    before = tree(box.repo)
+    ec("rewind", old, "--restore", "--yes")
+    assert ((box.repo / "run.sh").read_bytes(), (box.repo / "run.sh").stat().st_mode & 0o777) == (b"one\r\n", 0o600)
+    ec("rewind", "--undo")
+    assert (tree(box.repo), (box.repo / "run.sh").stat().st_mode & 0o777) == (before, 0o600)
+
+
+def test_a_file_stays_ignored_when_a_restore_takes_its_gitignore_away(box, ec):
+    box.commit({"a.py": "a\n"})
+    box.write({".gitignore": ".env\n", ".env": "hunter2"})
+    assert ".gitignore has changed" in ec("rewind", "HEAD", "--restore", "--yes")["warnings"][0]
+    assert ec("rewind", "HEAD", "--restore", "--yes")["changes"] == []
+    ec("rewind", "--undo")
+    assert (box.repo / ".env").read_text() == "hunter2"
+    assert "hunter2" not in box.git("-C", box.state / "snapshots.git", "cat-file", "--batch-all-objects", "--batch")
+
+
+def test_after_an_amend_the_original_is_pointed_out_and_can_be_restored(box, ec):
+    original = box.commit({"a.py": "good"})
+    (checkpoint,) = ec("checkpoint", "list")
+    box.write({"a.py": "bad"})
+    box.git("commit", "-qa", "--amend", "--no-edit")
+    assert original[:8] in ec("rewind", checkpoint["id"])["warnings"][0]
+    ec("rewind", original[:8], "--restore", "--yes")
+    assert (box.repo / "a.py").read_text() == "good"

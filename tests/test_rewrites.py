@@ -231,3 +231,54 @@ def test_a_moved_folder_with_a_linked_worktree(box, ec):
     head = box.git("rev-parse", "side")
     assert listed(ec, "commit_hash", "session_id", "branch") == [(head, "s", "side")]
     assert link(ec, made) == (head, "moved")
+
+
+def test_a_few_common_lines_in_a_large_commit_are_no_copy(box, ec):
+    box.commit({"m.py": "import os\nimport sys\nimport re\n"})
+    made = linked(ec)
+    box.git("reset", "-q", "--hard", "HEAD~1")
+    box.commit({"m.py": "import re\nimport os\nimport sys\n" + lines("other", 100)}, "Something else")
+    assert link(ec, made)[1] == "lost"
+
+
+def test_the_end_of_a_shallow_clone_is_no_copy(box, ec):
+    box.commit({"a.py": lines("a", 20)})
+    shallow = box.root / "shallow"
+    box.git("clone", "-q", "--depth=2", box.repo.as_uri(), shallow)
+    ec("init", cwd=shallow)
+    made = ec("decision", "create", "About it", "--commit", "HEAD", cwd=shallow)["id"]
+    box.commit({"unrelated.py": "u\n"})
+    box.git("fetch", "-q", "--depth=1", cwd=shallow)
+    box.git("reset", "-q", "--hard", "origin/main", cwd=shallow)
+    assert ec("decision", "show", made, cwd=shallow)["links"][0]["state"] == "lost"
+
+
+def test_a_squash_onto_a_file_that_was_renamed_meanwhile(box, ec):
+    box.commit({"pay.py": lines("base", 20)})
+    box.git("switch", "-qc", "feature")
+    made = linked(ec, box.commit({"pay.py": lines("base", 20) + lines("more")}))
+    box.git("switch", "-q", "main")
+    box.git("mv", "pay.py", "bill.py")
+    box.git("commit", "-qm", "Rename")
+    box.git("switch", "-q", "feature")
+    ec("status")
+    squashed = squash_on_server(box, {})
+    assert link(ec, made) == (squashed, "moved")
+
+
+def test_a_commit_added_where_a_rebase_stopped_does_not_take_the_link(box, ec, feature):
+    made = linked(ec, feature[0])
+    box.git("rebase", "-qi", "main", env={"GIT_SEQUENCE_EDITOR": "sed -i.bak 1s/pick/edit/"})
+    rebased = box.git("rev-parse", "HEAD")
+    box.commit({"inserted.py": "i\n"}, "Inserted")
+    box.git("rebase", "--continue")
+    assert link(ec, made) == (rebased, "moved")
+    assert sorted(listed(ec, "message")) == [("Add payments",), ("Add taxes",), ("Inserted",), ("Move on",)]
+
+
+def test_a_teammates_branch_fetched_by_its_address_makes_no_checkpoints(box, ec):
+    theirs = box.root / "theirs"
+    box.git("clone", "-q", box.repo, theirs)
+    box.git("-c", "user.email=other@example.com", "commit", "-qm", "Theirs", "--allow-empty", cwd=theirs)
+    box.git("fetch", "-q", theirs, "main:pr-12")
+    assert listed(ec) == []

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from evercontext.domain.layout import essence
 from evercontext.locations import discover
 from evercontext.services import setup
 from evercontext.services.decision_views import get_decision
@@ -272,6 +273,14 @@ def test_in_a_submodule(box, ec):
     box.write({"vendor/lib/core/lib.py": "x = 2\n"})
     assert ec("decision", "stale", made["id"])["changed_files"] == ["vendor/lib/core/lib.py"]
 
+    box.write({"vendor/lib/core/lib.py": "x = 1\n"})
+    box.git("mv", "vendor/lib", "vendor/library")
+    box.git("commit", "-qm", "Move it")
+    assert ec("decision", "stale", made["id"])["stale"] is False
+    assert files(ec, made["id"]) == [f"vendor/library/{each}" for each in ("", "core/", "core/lib.py")]
+    (box.repo / "vendor/library/core/lib.py").unlink()
+    assert ec("decision", "stale", made["id"])["changed_files"] == ["vendor/library/core/lib.py"]
+
 
 def test_a_shallow_clone_that_loses_the_baseline(box, ec, decided):
     shallow = box.root / "shallow"
@@ -315,3 +324,46 @@ def test_stale_all_takes_a_fixed_number_of_git_processes_and_no_lock(box, ec, mo
         calls.unlink()
     assert counts[0] == counts[1]
     assert set(counts[0]) == {"0"}
+
+
+@pytest.mark.parametrize(
+    ("path", "before", "after", "same"),
+    [
+        ("a.py", "if admin:\n    log()\n    grant()\n", "if admin:\n    log()\ngrant()\n", False),
+        ("a.py", 'SEP = " "\n', 'SEP = ""\n', False),
+        ("a.go", 'x := "a b"\n', 'x := "ab"\n', False),
+        ("a.yml", "a:\n  b: 1\n  c: 2\n", "a:\n  b: 1\nc: 2\n", False),
+        ("a.py", "if a:  # b\n    f(x,y)\n    g()\n", "if a: #b\r\n\tf(\r\nx,\r\n   y\r\n)\r\n\r\n\tg( )", True),
+        ("a.py", 'def f():\n    """It\'s: a\n    b"""\n', 'def f():\n  """It\'s:\n  a b"""\n', True),
+        ("a.ts", "if (a) { f('x'); } // it's a 'b\n", "if (a) {\n  f( 'x' );\n} // it'sa 'b\n", True),
+        ("a.rs", "fn f<'a,'b>() {}", "fn f<'a, 'b>() {}", True),
+        ("a.yml", "a:\n- b: 1\n  c: 2\n", "a:\n    - b: 1\n      c: 2\n", True),
+        ("a.md", 'Say "a\nb" now', 'Say "a b"\nnow', True),
+    ],
+)
+def test_white_space_counts_only_where_it_has_meaning(path, before, after, same):
+    assert (essence(path, before.encode()) == essence(path, after.encode())) == same
+
+
+def test_what_the_agent_only_sweeps_up_or_picks_is_not_its_work(box, decided, status):
+    agent = Agent(box).prompt("Think about fees")
+    swept, picked = decided("src/pay.py", session="s"), decided("src/tax.py", session="s")
+    agent.stop()
+    box.git("switch", "-qc", "theirs")
+    box.commit({"src/tax.py": "RATE = 0\n"}, env={"GIT_AUTHOR_EMAIL": "other@example.com"})
+    box.git("switch", "-q", "main")
+    box.write({"src/pay.py": DEARER})
+    agent.prompt("Write it up").write("doc.md", "Fees\n").commit()
+    agent.shell("git cherry-pick theirs")
+    assert [status(swept), status(picked)] == ["stale", "stale"]
+
+
+def test_a_short_symbol_name_is_pinned_and_a_dead_one_pointed_out(box, ec, decided, status):
+    one = "class Job:\n    def run(self): ...\n"
+    box.commit({"jobs.py": one})
+    made = decided("jobs.py::run")
+    box.commit({"jobs.py": one + "class Other:\n    def run(self): return 1\n"})
+    assert (status(made), files(ec, made)) == ("fresh", ["jobs.py::Job.run"])
+    box.commit({"jobs.py": one.replace("run", "start")})
+    assert "Nothing matches jobs.py::Job.run" in ec("decision", "stale", made, "--status", "fresh")["warnings"][0]
+    assert ec("decision", "unlink", made, "--file", "jobs.py::run")["files"] == []

@@ -82,3 +82,16 @@ def test_search_ranks_filters_and_reads_only_what_changed(box, ec, project):
     box.write({"größe.py": "def charge(): ...\n", "more.py": "x = 1\n"})
     assert [index_symbols(project), index_symbols(project)] == [2, 0]
     assert found("charge") == ["größe.py::charge"]
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "expected"),
+    [
+        ("A.java", "class A { int x, y; }", "A A.x A.y"),
+        ("a.go", "package a\nvar Va, Vb = 1, 2\nvar F = func() { var local = 1 }\n", "Va Vb F"),
+        ("a.js", "for (let at = 0; ; ) {}\nconst api = { get: () => 1 };\n", "api api.get"),
+        ("a.py", "A, B = 1, 2\ntype Cents = int\ntype Pair[T] = tuple[T, T]\n", "A B Cents Pair"),
+    ],
+)
+def test_several_names_in_one_statement_and_locals_outside_functions(name, source, expected):
+    assert [each.qualified_name for each in symbols_in(name, source.encode())] == expected.split()

@@ -19,7 +19,7 @@ from evercontext.services.sessions import shell_caller
 app = typer.Typer()
 checkpoint = group("Commits and saved states of the worktree, with the sessions that made them.")
 
-CheckpointId = Annotated[str, typer.Argument(help="An id, or its start.")]
+CheckpointId = Annotated[str, typer.Argument(help="An id, its start, or a commit.")]
 _VERBS = {"added": "bring back", "modified": "change", "deleted": "delete"}
 
 
@@ -86,7 +86,7 @@ def diff(first: CheckpointId, second: CheckpointId, as_json: AsJson = False) -> 
 
 @app.command("rewind", epilog=example("ec rewind 3f2a9c1e", "ec rewind 3f2a9c1e --restore", "ec rewind --undo"))
 def rewind_to(
-    checkpoint_id: Annotated[str | None, typer.Argument(help="An id, or its start.")] = None,
+    checkpoint_id: Annotated[str | None, typer.Argument(help="An id, its start, or a commit.")] = None,
     restore: Annotated[bool, typer.Option("--restore", help="Do it, after saving the present state.")] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
     undo: Annotated[bool, typer.Option("--undo", help="Go back to before the last restore.")] = False,
@@ -97,6 +97,8 @@ def rewind_to(
         raise InvalidInputError("Give either a checkpoint or --undo. `ec checkpoint list` shows the checkpoints.")
     with current_project() as project:
         if checkpoint_id is None:
+            if sys.stdin.isatty() and not yes:
+                _ask(rewind.preview(project, rewind.last_saved(project)), as_json)
             result = rewind.undo(project)
         elif restore and yes:
             result = rewind.restore(project, checkpoint_id)

@@ -16,7 +16,7 @@ Lines = Counter[tuple[bytes, bytes]]  # by file and text: how many more of that 
 
 _MODULUS = 1 << 63
 LONGEST_SQUASH = 250
-_CONVINCING = 3  # lines with a word in them
+_TELLING, _CONVINCING = 3, 10  # lines with a word in them
 
 
 @dataclass(frozen=True)
@@ -66,10 +66,16 @@ def _squashes(tip: Patch, by_net: Mapping[int, list[str]], patches: Mapping[str,
 
 
 def holds(whole: Lines, part: Lines, *, named: bool) -> bool:
-    """Whether one change makes all of another. A line or two can be chance, unless the commit is `named` as well."""
-    wanted = [(line, count) for line, count in part.items() if count]
-    worded = sum(any(character.isalnum() for character in line[1].decode("utf-8", "replace")) for line, _ in wanted)
-    return worded >= (1 if named else _CONVINCING) and all(whole[line] / count >= 1 for line, count in wanted)
+    """Whether one change makes all of another, and not by chance: it `named` it, or the lines are many or most."""
+    if not all(whole[line] / count >= 1 for line, count in part.items() if count):
+        return False
+    worded = _worded(part)
+    return worded >= (1 if named else _CONVINCING) or (worded >= _TELLING and 2 * worded >= _worded(whole))
+
+
+def _worded(lines: Lines) -> int:
+    texts = (text.decode("utf-8", "replace") for (_, text), count in lines.items() if count)
+    return sum(any(character.isalnum() for character in text) for text in texts)
 
 
 class Rewrites:

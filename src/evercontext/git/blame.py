@@ -18,13 +18,14 @@ class Origin:
     line: int
 
 
-def origins(repository: Repository, path: str) -> dict[int, Origin]:
+def origins(repository: Repository, path: str, moved_from: str | None = None) -> dict[int, Origin]:
     """By line, from 1; uncommitted lines are left out. A change of white space does not make a line new."""
-    if not repository.resolve("HEAD") or not repository.is_tracked(path):
+    if not repository.resolve("HEAD") or not repository.is_tracked(moved_from or path):
         return {}
+    subject = ("--contents", path, "--", moved_from) if moved_from else ("--", path)
     found: dict[int, Origin] = {}
     header = None
-    for row in repository.output("blame", "--incremental", "-w", "--no-textconv", "--", path).split(b"\n")[:-1]:
+    for row in repository.output("blame", "--incremental", "-w", "--no-textconv", *subject).split(b"\n")[:-1]:
         if header is None:
             header = row.decode().split()
         elif row.startswith(b"filename "):

@@ -15,10 +15,10 @@ Reader = Callable[[str], bytes | None]
 
 
 @contextmanager
-def reader(repository: Repository) -> Iterator[Reader]:
+def reader(repository: Repository, *options: str) -> Iterator[Reader]:
     """Reads a blob by its id or as `REVISION:PATH`; None if there is none. Git starts at the first read."""
     with ExitStack() as stack:
-        process = cache(lambda: stack.enter_context(repository.process("cat-file", "--batch")))
+        process = cache(lambda: stack.enter_context(repository.process(*options, "cat-file", "--batch")))
 
         def read(name: str) -> bytes | None:
             if "\n" in name:

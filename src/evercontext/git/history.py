@@ -34,6 +34,11 @@ class Commit:
     def parent(self) -> str | None:
         return self.parents[0] if self.parents else None
 
+    @property
+    def mark(self) -> tuple[str, int, str]:
+        """What a pick keeps."""
+        return self.author_email, self.authored, self.subject
+
 
 @dataclass(frozen=True)
 class Change:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import hashlib
+import os
 import tempfile
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from evercontext.domain import fingerprints
 from evercontext.domain.copies import Lines
@@ -16,17 +17,20 @@ _OPTIONS = ("--stdin", "--always", "--root", "-r", "-p", "-U0", "--full-index", 
 _MAX_LINES = 100_000  # past this, a commit is a vendored tree or generated data
 
 
-def changed_lines(repository: Repository, hashes: Collection[str]) -> Iterator[tuple[str, str | None, Lines]]:
+def changed_lines(
+    repository: Repository, hashes: Collection[str], renamed: Mapping[str, str] | None = None
+) -> Iterator[tuple[str, str | None, Lines]]:
     """Each commit, which git must have, with its patch id and lines. A merge, or an empty or huge commit, has none."""
     if not hashes:
         return
+    headers = {_header(old): _header(new) for old, new in (renamed or {}).items()}
     with tempfile.TemporaryFile() as listed:
         listed.write("".join(f"{each}\n" for each in hashes if is_hash(each)).encode())
         listed.seek(0)
         with repository.process("-c", "core.bigFileThreshold=1m", "diff-tree", *_OPTIONS, stdin=listed) as process:
             assert process.stdout
             for commit, diff in _by_commit(process.stdout):
-                yield commit, *_read(diff if len(diff) <= _MAX_LINES else [])
+                yield commit, *_read(diff if len(diff) <= _MAX_LINES else [], headers)
 
 
 def _by_commit(output: Iterable[bytes]) -> Iterator[tuple[str, list[bytes]]]:
@@ -43,14 +47,18 @@ def _by_commit(output: Iterable[bytes]) -> Iterator[tuple[str, list[bytes]]]:
         yield commit, diff
 
 
-def _read(diff: list[bytes]) -> tuple[str | None, Lines]:
+def _header(path: str) -> bytes:
+    return os.fsencode(f"diff --git a/{path} b/{path}\n")
+
+
+def _read(diff: list[bytes], headers: Mapping[bytes, bytes]) -> tuple[str | None, Lines]:
     digest = hashlib.sha256()
     lines: Lines = Counter()
     file, blobs, in_hunk = b"", [b"", b""], False
     for line in diff:
         changed = []
         if line.startswith(b"diff --git "):
-            file, in_hunk = line, False
+            file, in_hunk = headers.get(line, line), False
             digest.update(line)
         elif line.startswith(b"@@"):
             in_hunk = True

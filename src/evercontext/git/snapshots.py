@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import os
 import shutil
+import stat
 import tempfile
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 
 from evercontext import files
-from evercontext.git import history
+from evercontext.git import blobs, history
 from evercontext.git.repository import PLAIN_DIFF, Repository, name_list, names
 from evercontext.locations import Locations
 
@@ -49,19 +50,39 @@ class Workbench:
         asked = ("rev-parse", "--verify", "--quiet", f"{revision}^{{tree}}") if revision else ("mktree",)
         return self._git(*asked, check=False).decode().strip() or None
 
-    def keep(self, tree: str, name: str) -> None:
-        """With copies of all that it needs, since the user's `git gc` knows nothing of it."""
+    def keep(self, tree: str, name: str, exactly: Collection[str]) -> None:
+        """With copies of all that it needs, since the user's `git gc` knows nothing of it.
+
+        A tree holds what git's filters and line-ending rules make of a file. The files to keep `exactly` go into a
+        second one as they are, in a folder named for their permissions.
+        """
         kept = f"--git-dir={self._kept}"
         if not os.path.exists(os.path.join(self._kept, "objects")):
             hashing = f"--object-format={'sha1' if len(tree) == 40 else 'sha256'}"
             self._repository.output("init", "--quiet", "--bare", "--template=", hashing, self._kept)
+        refs = {f"refs/exact/{name}": self._exact_tree(exactly), f"refs/snapshots/{name}": tree}
+        wanted = "".join(f"{each}\n" for each in refs.values()).encode()
         earlier = self._repository.output(kept, "for-each-ref", "--format=^%(objectname)")
         pack = os.path.join(self._kept, "objects", "pack", "pack")
-        self._git(
-            "pack-objects", "--revs", "--non-empty", "--missing=allow-any", pack, stdin=f"{tree}\n".encode() + earlier
-        )
-        self._repository.output(*_settings(), kept, "update-ref", f"refs/snapshots/{name}", tree)
+        self._git("pack-objects", "--revs", "--non-empty", "--missing=allow-any", pack, stdin=wanted + earlier)
+        updates = "".join(f"update {ref} {target}\n" for ref, target in refs.items()).encode()
+        self._repository.output(*_settings(), kept, "update-ref", "--stdin", stdin=updates)
         self._repository.output(*_settings(), kept, "gc", "--auto", "--quiet", check=False)
+
+    def restore(self, tree: str, name: str, paths: Collection[str]) -> None:
+        """As snapshot `name` has them exactly, if it does. Any other file keeps who may read it."""
+        before = self._permissions(paths)
+        self._write(tree, paths)
+        for path, mode in self._permissions(before).items():
+            may_run = (before[path] & 0o444) >> 2 if mode & 0o100 else 0
+            os.chmod(os.path.join(self._locations.worktree, path), before[path] & 0o666 | may_run)
+        kept, wanted = f"--git-dir={self._kept}", set(paths)
+        listed = self._repository.output(kept, "ls-tree", "-r", "-z", f"refs/exact/{name}", check=False)
+        with blobs.reader(self._repository, kept) as read:
+            for described, _, place in (entry.partition("\t") for entry in names(listed)):
+                permissions, _, path = place.partition("/")
+                if path in wanted and (data := read(described.split()[2])) is not None:
+                    files.write_atomically(os.path.join(self._locations.worktree, path), data, int(permissions, 8))
 
     def changes(self, old: str, new: str) -> list[history.Change]:
         """Submodules are left out."""
@@ -84,7 +105,7 @@ class Workbench:
             return set()
         folder = tempfile.mkdtemp(dir=self._scratch)
         listed = names(self._git("ls-tree", "-r", "-z", "--name-only", tree))
-        self.write(tree, [path for path in listed if os.path.basename(path) == ".gitignore"], folder)
+        self._write(tree, [path for path in listed if os.path.basename(path) == ".gitignore"], folder)
         where = ("-C", folder, f"--git-dir={self._locations.git_dir}", f"--work-tree={folder}")
         asked = name_list(f"./{path}" for path in paths)  # a leading colon would be read as magic
         output = self._repository.output(
@@ -99,11 +120,27 @@ class Workbench:
         )
         return {path.removeprefix("./") for path in names(output)}
 
-    def write(self, tree: str, paths: Collection[str], folder: str | None = None) -> None:
+    def _write(self, tree: str, paths: Collection[str], folder: str | None = None) -> None:
         """Check these files of the tree out, over whatever is there."""
         self._git("read-tree", tree)
         prefix = [f"--prefix={os.path.join(folder, '')}"] if folder else []
         self._git("checkout-index", "--force", *prefix, "-z", "--stdin", stdin=name_list(paths))
+
+    def _exact_tree(self, paths: Collection[str]) -> str:
+        modes = self._permissions(paths)
+        escaped = (path.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") for path in modes)
+        quoted = os.fsencode("".join(f'"{path}"\n' for path in escaped))
+        hashes = self._git("hash-object", "-w", "--no-filters", "--stdin-paths", stdin=quoted).decode().split()
+        entries = (f"100644 {blob}\t{modes[path]:o}/{path}" for path, blob in zip(modes, hashes, strict=True))
+        self._git("read-tree", "--empty")
+        self._git("update-index", "-z", "--index-info", stdin=name_list(entries))
+        return self._git("write-tree").decode().strip()
+
+    def _permissions(self, paths: Collection[str]) -> dict[str, int]:
+        """Of those that are ordinary files."""
+        root = self._locations.worktree
+        modes = {path: os.lstat(os.path.join(root, path)).st_mode for path in paths if not self._is_gone(path)}
+        return {path: mode & 0o777 for path, mode in modes.items() if stat.S_ISREG(mode)}
 
     def _is_gone(self, path: str) -> bool:
         """Also where a link has taken the place of a folder above it."""

@@ -20,6 +20,8 @@ _PYTHON = """
 (function_definition name: (_) @name) @function
 (class_definition name: (_) @name) @class
 (assignment left: (identifier) @name) @variable
+(assignment left: (pattern_list (identifier) @name)) @variable
+(type_alias_statement left: (type [(identifier) @name (generic_type (identifier) @name)])) @type
 """
 _SCRIPT = """
 (function_declaration name: (_) @name) @function
@@ -96,8 +98,14 @@ _BY_VALUE = {
     "struct_type": "struct",
     "interface_type": "interface",
 }
-_BODIES = ("function_definition", "statement_block", "function_item", "function_declaration", "method_declaration")
-_WRAPPERS = ("decorated_definition", "export_statement", "lexical_declaration", "type_declaration")
+_BODIES = (
+    *("function_definition", "statement_block", "function_item", "function_declaration", "method_declaration"),
+    *("func_literal", "for_statement"),
+)
+_WRAPPERS = (
+    *("decorated_definition", "export_statement", "lexical_declaration"),
+    *("type_declaration", "const_declaration", "var_declaration"),
+)
 _ATTACHED = ("attribute_item", "decorator")
 
 
@@ -164,7 +172,8 @@ def _nested(matches: list[dict[str, Node]]) -> Iterator[Symbol]:
             kind = "method"
         name = _text(match.get("name"))
         qualified = ".".join(filter(None, [outer, _type_name(match.get("owner")), name]))
-        around.append((node.end_byte, qualified, kind))
+        if kind != "variable" or node.type == "variable_declarator":  # only a script's object has members
+            around.append((node.end_byte, qualified, kind))
         if kind != "scope":
             first = _first_node(node)
             lines = first.start_point[0] + 1, node.end_point[0] + 1

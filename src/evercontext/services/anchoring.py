@@ -65,6 +65,7 @@ class Baselines:
         self.branch = project.branch
 
     def anchor(self, target: str) -> Anchor:
+        target = self._contents.qualified(target)
         held = self._contents.hash(target)
         if held is None and self._project.privacy.clean(target) != target:
             raise InvalidInputError("A path that does not exist matches a secret or privacy pattern. Leave it out.")

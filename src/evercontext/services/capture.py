@@ -61,7 +61,7 @@ def apply(project: Project, privacy: Privacy, db: Session, name: str, fields: Da
         commit_events.record_commit(project, privacy, db, fields, at)
     elif fields["type"] == "rewrite":
         worktree.refs_stamp = None
-        commit_events.record_rewrite(db, fields)
+        commit_events.record_rewrite(project, db, fields)
     else:
         step = _STEPS[fields["type"]]
         previous_at = db.scalar(select(AgentSession.last_activity_at).where(AgentSession.id == fields["session"]))

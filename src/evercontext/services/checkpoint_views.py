@@ -5,12 +5,14 @@ from __future__ import annotations
 from sqlalchemy import ColumnElement, exists, select
 from sqlalchemy.orm import aliased
 
-from evercontext.domain import anchors
+from evercontext.domain import anchors, moments
 from evercontext.domain.text import clip, storable
 from evercontext.errors import NotFoundError
+from evercontext.git import history
 from evercontext.git.history import Change
 from evercontext.git.snapshots import Workbench, workbench
 from evercontext.services.decision_views import Period, titles
+from evercontext.services.privacy import Privacy
 from evercontext.services.project import Data, Project
 from evercontext.services.sessions import describe_session
 from evercontext.store.lookup import find
@@ -18,6 +20,7 @@ from evercontext.store.models import AgentSession, AnchorRow, Checkpoint
 
 COMMIT, MANUAL, SESSION_END, BEFORE_RESTORE = "commit", "manual", "session_end", "before_restore"
 _MAX_PATCH = 2_000_000
+_MAX_FILES = 1_000
 
 
 def list_checkpoints(
@@ -65,16 +68,46 @@ def diff_checkpoints(project: Project, first_id: str, second_id: str) -> Data:
             "files": [describe_file(change) for change in bench.changes(old, new)],
             "diff_summary": bench.stat(old, new).summary,
             "diff": clip(bench.patch(old, new), _MAX_PATCH),
+            "warnings": rewrite_notes(first, second),
         }
 
 
-def load_checkpoint(project: Project, checkpoint_id: str) -> Checkpoint:
+def load_checkpoint(project: Project, name: str) -> Checkpoint:
+    """By its id. A commit stands for its checkpoint, and one that has none for itself."""
     with project.db.read() as db:
-        return find(db, Checkpoint, checkpoint_id)
+        try:
+            return find(db, Checkpoint, name)
+        except NotFoundError:
+            if not (commit := project.repository.resolve(name)):
+                raise
+        its_own = select(Checkpoint).where(Checkpoint.kind == COMMIT, Checkpoint.git_commit_hash == commit)
+        if row := db.scalar(its_own.order_by(Checkpoint.number).limit(1)):
+            return row
+    found = history.commits(project.repository, [commit])[commit]
+    row = Checkpoint(id=commit, kind=COMMIT, origin=commit, git_commit_hash=commit, lost=False)
+    row.created_at = moments.from_epoch(found.committed)
+    describe_change(row, project.privacy, found.subject, history.stats(project.repository, [found])[commit])
+    return row
+
+
+def describe_change(row: Checkpoint, privacy: Privacy, message: str, stat: history.Stat) -> None:
+    row.message = "" if privacy.excludes(message) else privacy.clean(message, 500)
+    row.diff_summary = stat.summary
+    row.files = privacy.clean_json([path for path in stat.files[:_MAX_FILES] if not privacy.excludes_file(path)])
+
+
+def rewrite_notes(*rows: Checkpoint) -> list[str]:
+    return [
+        f"Checkpoint {row.id[:8]} has followed its commit through a rewrite. For the original, name {row.origin[:8]}."
+        for row in rows
+        if row.kind == COMMIT and row.origin and row.origin != row.git_commit_hash
+    ]
 
 
 def tree_of(bench: Workbench, row: Checkpoint) -> str:
-    tree = bench.tree_of(row.snapshot or row.git_commit_hash) if row.snapshot or row.git_commit_hash else None
+    """A commit's checkpoint follows the commit. Any other stands for a moment."""
+    sources = [row.snapshot] if row.snapshot else [*[row.origin] * (row.kind != COMMIT), row.git_commit_hash]
+    tree = next(filter(None, map(bench.tree_of, filter(None, sources))), None)
     if tree is None:
         raise NotFoundError(
             f"Git does not have the files of checkpoint {row.id[:8]}. Try another from `ec checkpoint list`."

@@ -15,7 +15,7 @@ from evercontext.domain.text import storable
 from evercontext.git import blobs, history
 from evercontext.git.snapshots import Workbench, workbench
 from evercontext.services import sessions
-from evercontext.services.checkpoint_views import COMMIT, MANUAL, describe_checkpoint
+from evercontext.services.checkpoint_views import COMMIT, MANUAL, describe_change, describe_checkpoint
 from evercontext.services.privacy import Privacy
 from evercontext.services.project import Caller, Data, Project
 from evercontext.store import log
@@ -23,7 +23,6 @@ from evercontext.store.lookup import find
 from evercontext.store.models import AgentSession, Checkpoint, Edit
 
 WRITTEN_HERE = ("commit", "amend", "merge")  # reflog actions; the others bring in lines from elsewhere
-_MAX_FILES = 1_000
 
 
 @dataclass(frozen=True)
@@ -59,12 +58,6 @@ def add_commits(project: Project, privacy: Privacy, db: Session, made: Sequence[
             row.session_id = each.session_id or row.session_id or _session_that_edited(db, row, read)
 
 
-def describe_change(row: Checkpoint, privacy: Privacy, message: str, stat: history.Stat) -> None:
-    row.message = "" if privacy.excludes(message) else privacy.clean(message, 500)
-    row.diff_summary = stat.summary
-    row.files = privacy.clean_json([path for path in stat.files[:_MAX_FILES] if not privacy.excludes_file(path)])
-
-
 def create_checkpoint(
     project: Project,
     caller: Caller,
@@ -90,15 +83,19 @@ def create_checkpoint(
     return describe_checkpoint(row)
 
 
-def of_worktree(project: Project, bench: Workbench, kind: str, message: str, tree: str | None) -> Checkpoint:
-    """A row that is not yet stored. Its tree is already kept."""
+def of_worktree(
+    project: Project, bench: Workbench, kind: str, message: str, tree: str | None, at_risk: Sequence[str] = ()
+) -> Checkpoint:
+    """A row that is not yet stored. Its tree is already kept; what is uncommitted or `at_risk`, byte for byte."""
     head = project.head()
     row = Checkpoint(id=str(uuid4()), kind=kind, origin=head, git_commit_hash=head, snapshot=tree, lost=False)
     row.git_branch, row.created_at = project.branch, moments.now()
-    stat = bench.stat(bench.tree_of(head) or tree, tree) if tree else history.stat_of([])
-    describe_change(row, project.privacy, storable(message), stat)
+    stat = history.stat_of([])
     if tree:
-        bench.keep(tree, row.id)
+        committed = bench.tree_of(head) or tree
+        stat = bench.stat(committed, tree)
+        bench.keep(tree, row.id, {*at_risk, *(each.path for each in bench.changes(committed, tree) if each.after)})
+    describe_change(row, project.privacy, storable(message), stat)
     return row
 
 

@@ -19,6 +19,7 @@ from evercontext.services.project import Data, Project
 from evercontext.services.sessions import known_session
 from evercontext.store import rewrites
 
+_MAX_ADDED = 30
 _STILL_AS_LEFT = 120  # seconds after a session's end in which the worktree is taken to be as it left it
 
 
@@ -41,8 +42,15 @@ def record_commit(project: Project, privacy: Privacy, db: Session, event: Data, 
         checkpoints.add_commits(project, privacy, db, [made])
 
 
-def record_rewrite(db: Session, event: Data) -> None:
-    rewrites.add(db, [(old, new, event["how"]) for old, new in event["pairs"]])
+def record_rewrite(project: Project, db: Session, event: Data) -> None:
+    """Where a rebase stopped, git reports HEAD as it was on `--continue`, which may be a commit added on top."""
+    pairs, git = dict(event["pairs"]), project.repository
+    commits = history.commits(git, [*pairs, *pairs.values()]) if event["how"] == copies.REBASE else {}
+    for old, new in pairs.items():
+        if old in commits and new in commits and commits[old].mark != commits[new].mark:
+            below = history.commits(git, history.walk(git, [new], without=commits[old].parents, limit=_MAX_ADDED))
+            pairs[old] = next((each.hash for each in below.values() if each.mark == commits[old].mark), new)
+    rewrites.add(db, [(old, new, event["how"]) for old, new in pairs.items()])
 
 
 def record_session_end(project: Project, db: Session, event: Data, title: str | None) -> None:

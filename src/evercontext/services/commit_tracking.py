@@ -15,7 +15,7 @@ from evercontext.git import history
 from evercontext.git.repository import Repository
 from evercontext.locations import reflog_action
 from evercontext.services import checkpoints, copy_search, worktrees
-from evercontext.services.checkpoint_views import COMMIT
+from evercontext.services.checkpoint_views import COMMIT, describe_change
 from evercontext.services.edits import Observer
 from evercontext.services.project import Project
 from evercontext.store import meta, rewrites
@@ -97,6 +97,10 @@ class _CatchUp:
             if (action := reflog_action(message))
         }
 
+    @cached_property
+    def _identity(self) -> str:
+        return self._git.run("var", "GIT_COMMITTER_IDENT") or ""
+
     def _amends(self, commits: list[str]) -> set[Edge]:
         found: set[Edge] = set()
         for commit in commits:
@@ -130,7 +134,7 @@ class _CatchUp:
         return copy_search.find_copies(self._project, away, side, history.commits(self._git, arrived), actions)
 
     def _made_here(self, new: history.Graph, unknown: list[str], known: Rewrites) -> list[checkpoints.Made]:
-        """Those that the reflog saw being made, or that no remote has. A rebase makes nothing new."""
+        """Those that the reflog saw being made, or the user's that no remote has. A rebase makes nothing new."""
         settings, locations = self._project.config, self._project.locations
         wanted = settings.flag("capture.auto_capture") and settings.flag("capture.checkpoint_on_commit")
         if not (unknown and wanted and locations.is_active()):
@@ -145,6 +149,8 @@ class _CatchUp:
             self._git, [each for each in reversed(history.children_first(new)) if each in ours]
         ).values():
             action, _, worktree = self._reflog.get(commit.hash, ("", None, locations.worktree_key))
+            if not action and f"<{commit.committer_email}>" not in self._identity:  # fetched straight into a branch
+                continue
             if action != copies.REBASE and (action or len(known.predecessors(commit.hash, replacing=True)) == 1):
                 made.append(checkpoints.Made(commit, worktree, branches.get(commit.hash), action if watched else None))
         return made
@@ -219,7 +225,7 @@ class _CatchUp:
         for row, place in places.items():
             row.lost, row.git_commit_hash = place is None, place or row.git_commit_hash
             if row.kind == COMMIT and row in moved:
-                checkpoints.describe_change(row, self._project.privacy, commits[moved[row]].subject, stats[moved[row]])
+                describe_change(row, self._project.privacy, commits[moved[row]].subject, stats[moved[row]])
             if row.kind == COMMIT and row.origin and not row.session_id:
                 related = known.predecessors(row.origin) + known.successors(row.origin, replacing=True)
                 row.session_id = next(filter(None, map(sessions.get, related)), None)

@@ -8,7 +8,7 @@ import re
 from bisect import bisect_left
 from functools import cached_property, lru_cache
 
-from evercontext.domain import anchors, fingerprints
+from evercontext.domain import anchors, layout
 from evercontext.git.blobs import Reader
 from evercontext.providers import symbols
 from evercontext.services.project import Project
@@ -27,7 +27,7 @@ class Contents:
         self._symbols = lru_cache(16)(lambda source, path: symbols.symbols_in(path, self.data(source, path) or b""))
 
     def hash(self, target: str, source: str | None = ON_DISK) -> str | None:
-        """None where nothing is there. White space is left out, so line endings and reformatting change nothing."""
+        """None where nothing is there. Line endings and reformatting change nothing."""
         if source is None:
             return None
         if (target, source) not in self._hashes:
@@ -44,6 +44,11 @@ class Contents:
         text = b"\n".join(data[each.start_byte : each.end_byte] for each in found)
         return (text + b"\n", found[0].start_line) if found else (None, 1)
 
+    def qualified(self, target: str) -> str:
+        """`pay.py::Card.charge` for `pay.py::charge`, which would take in any other `charge` that is added later."""
+        names = {each.qualified_name for each in self.extents(target)} if "::" in target else ()
+        return f"{anchors.path_of(target)}::{min(names)}" if len(names) == 1 else target
+
     def extents(self, target: str, source: str | None = ON_DISK) -> list[symbols.Symbol]:
         path, _, name = target.partition("::")
         return symbols.named(self._symbols(source, path), name)
@@ -52,8 +57,10 @@ class Contents:
         if anchors.kind_of(target) in (anchors.FOLDER, anchors.GLOB):
             return MATCHES if self._anything_matches(target) else None
         text, _ = self.text(target, source)
+        if text is None:
+            return None
         # Named, so that a finer measure can stand beside it.
-        return None if text is None else "sha256-nospace:" + hashlib.sha256(fingerprints.squeezed(text)).hexdigest()
+        return "sha256-nospace:" + hashlib.sha256(layout.essence(anchors.path_of(target), text)).hexdigest()
 
     def _data(self, source: str | None, path: str) -> bytes | None:
         if source != ON_DISK:

@@ -68,23 +68,28 @@ def _named_copies(
     for new in arrived.values():
         yield from ((old, new.hash, copies.CHERRY_PICK) for old in _PICKED.findall(new.body) if old in away)
         if actions.get(new.hash) in (copies.REBASE, copies.CHERRY_PICK) and new.hash not in explained:
-            mark = new.author_email, new.authored, new.subject
-            same = [old.hash for old in side.values() if (old.author_email, old.authored, old.subject) == mark]
+            same = [old.hash for old in side.values() if old.mark == new.mark]
             if len(same) == 1:
                 yield same[0], new.hash, copies.CHERRY_PICK
 
 
 def _by_content(project: Project, sources: Mapping[str, Commit], arrived: Mapping[str, Commit]) -> Iterator[Edge]:
     """Where exactly one new commit makes all of an old one's change, or all of its branch's, and something besides."""
+    changes = history.changes(project.repository, [*sources, *arrived])
+    latest: dict[str, str] = {}  # what each renamed file is called in the end
+    for change in (change for commit in arrived for change in changes.get(commit, ())):
+        if change.old_path != change.path:
+            latest.setdefault(change.old_path, latest.get(change.path, change.path))
     paths = {
-        commit: {path for change in changes for path in (change.old_path, change.path)}
-        for commit, changes in history.changes(project.repository, [*sources, *arrived]).items()
+        commit: {latest.get(path, path) for change in listed for path in (change.old_path, change.path)}
+        for commit, listed in changes.items()
     }
     old_paths = {path for commit in sources for path in paths.get(commit, ())}
-    targets = [commit for commit in arrived if old_paths & paths.get(commit, set())][-_MAX_BY_CONTENT:]
-    if not targets:
+    # Where a shallow clone ends, a commit has no parent and seems to add every line there is.
+    targets = [each for each in arrived if arrived[each].parents and old_paths & paths.get(each, set())]
+    if not (targets := targets[-_MAX_BY_CONTENT:]):
         return
-    lines = {commit: found for commit, _, found in changed_lines(project.repository, [*sources, *targets])}
+    lines = {commit: found for commit, _, found in changed_lines(project.repository, [*sources, *targets], latest)}
     for tip in sources.values():
         chain: list[Commit] = []
         total: copies.Lines = Counter()
@@ -93,8 +98,8 @@ def _by_content(project: Project, sources: Mapping[str, Commit], arrived: Mappin
             chain.append(step)
             total.update(lines.get(step.hash, {}))
             step = sources.get(step.parent or "")
-        for olds, change in ((chain, total), ([tip], lines.get(tip.hash, Counter()))):
-            holders = [new for new in targets if copies.holds(lines[new], change, named=_names(arrived[new], olds))]
+        for olds, made in ((chain, total), ([tip], lines.get(tip.hash, Counter()))):
+            holders = [new for new in targets if copies.holds(lines[new], made, named=_names(arrived[new], olds))]
             if len(holders) == 1:
                 yield from ((old.hash, holders[0], copies.CONTENT) for old in olds)
                 break

@@ -142,6 +142,10 @@ def _linked_path(project: Project, present: list[tuple[str, str]], name: str, ba
         for kind, target in present:
             if kind in anchors.PATH_KINDS and target.rstrip("/") == spelling.rstrip("/"):
                 return kind, target
+    path, _, symbol = target_of(project.locations, name, base).partition("::")
+    shortened = [link for link in present if link[1].startswith(path + "::") and link[1].endswith("." + symbol)]
+    if len(shortened) == 1:
+        return shortened[0]
     raise NotFoundError(f"The decision is not linked to {name}. `ec decision show` lists its links.")
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
@@ -39,7 +40,10 @@ class Drift:
         """`session_id` made the decision. Without `explain`, it stops at the first responsible step."""
         if self._is_as_linked(anchor):
             return Verdict(anchor.target, anchor.baseline_hash)
-        reach = anchor.kind in (anchors.FOLDER, anchors.GLOB)
+        reach, anchor = (
+            anchor.kind in (anchors.FOLDER, anchors.GLOB),
+            replace(anchor, target=self._with_submodule(anchor)),
+        )
         current, steps = self._trace_reach(anchor) if reach else self._trace(anchor)
         now = self._contents.hash(current)
         verdict = Verdict(current, now, uncommitted=any(step.commit is None for step in steps))
@@ -54,13 +58,31 @@ class Drift:
             return replace(verdict, changed=bool(responsible), steps=tuple(responsible))
         path = anchors.path_of(current)
         unseen = (
-            now is not None
+            (now is not None or self._in_submodule(path))
             and anchor.baseline_hash is not None
             and self._contents.data(f"{self._head}:{path}", path) is None
         )
         return replace(
             verdict, changed=unseen and not self._own.left(session_id, anchor, path, ON_DISK), uncommitted=unseen
         )
+
+    def _in_submodule(self, path: str) -> bool:
+        """In one that is checked out."""
+        root = self._project.locations.worktree
+        return any(os.path.exists(os.path.join(root, folder, ".git")) for folder in anchors.folders_above(path))
+
+    def _with_submodule(self, anchor: Anchor) -> str:
+        """The target, where a submodule that holds it has been moved to."""
+        for folder in anchors.folders_above(anchors.path_of(anchor.target)):
+            place, after = folder[:-1], -1
+            while moves := [each for each in self._since(anchor, self._timeline.at(place)) if each.position > after]:
+                if move := next((each for each in moves if each.change.path != place and not each.change.after), None):
+                    place, after = move.change.path, move.position
+                else:
+                    break
+            if place != folder[:-1]:
+                return place + anchor.target[len(folder) - 1 :]
+        return anchor.target
 
     def _is_as_linked(self, anchor: Anchor) -> bool:
         now = self._contents.hash(anchor.target)
@@ -162,7 +184,7 @@ class Drift:
         for step in reversed(steps):
             change = step.change
             after = None if reach else self._contents.hash(change.path + symbol, change.after)
-            befores = [] if reach else [self._contents.hash(change.old_path + symbol, blob) for blob in change.befores]
+            befores = [] if reach else [self._contents.hash(change.path + symbol, blob) for blob in change.befores]
             if after in befores:
                 continue
             explained = explained or after == now

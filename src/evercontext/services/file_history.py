@@ -12,7 +12,7 @@ from evercontext.domain import fingerprints
 from evercontext.domain.copies import Rewrites
 from evercontext.domain.text import storable
 from evercontext.errors import InvalidInputError, NotFoundError
-from evercontext.git import blame, history
+from evercontext.git import blame, blobs, history
 from evercontext.git.repository import Repository
 from evercontext.locations import discover
 from evercontext.services.checkpoint_views import COMMIT
@@ -20,7 +20,7 @@ from evercontext.services.project import Project
 from evercontext.store import log, rewrites
 from evercontext.store.models import Checkpoint, Edit
 
-_MAX_COMMITS = 1_000
+_MAX_COMMITS = _MAX_DELETED = 1_000
 
 
 class FileHistory:
@@ -62,7 +62,7 @@ class FileHistory:
 
     @cached_property
     def origins(self) -> dict[int, blame.Origin]:
-        return blame.origins(self.repository, self._inner)
+        return blame.origins(self.repository, self._inner, self._moved_by_hand)
 
     @cached_property
     def commits(self) -> dict[str, list[str]]:
@@ -99,8 +99,25 @@ class FileHistory:
         return {commit: [rows[each] for each in found if each in rows] for commit, found in sources.items()}
 
     @cached_property
+    def _status(self) -> list[tuple[str, str, str]]:
+        return [] if self.is_folder else self.repository.status(renames=True)
+
+    @cached_property
     def _committed_name(self) -> str:
-        staged = (
-            old for code, old, path in self.repository.status(renames=True) if path == self._inner and "R" in code
-        )
-        return self._inner if self.is_folder else next(staged, self._inner)
+        staged = (old for code, old, path in self._status if path == self._inner and "R" in code)
+        return next(staged, self._moved_by_hand or self._inner)
+
+    @cached_property
+    def _moved_by_hand(self) -> str | None:
+        """Of an untracked file, the deleted one that has most of its lines."""
+        deleted = [path for code, _, path in self._status if code == " D"][:_MAX_DELETED]
+        if not deleted or ("??", self._inner, self._inner) not in self._status or os.path.islink(self._whole):
+            return None
+        with open(self._whole, "rb") as file:
+            lines = set(fingerprints.lines_of(file.read(fingerprints.MAX_BYTES)))
+        with blobs.reader(self.repository) as read:
+            shared = {
+                path: len(lines.intersection(fingerprints.lines_of(read(f"HEAD:{path}") or b""))) for path in deleted
+            }
+        likeliest = max(shared, key=shared.__getitem__)
+        return likeliest if 2 * shared[likeliest] > len(lines) else None

@@ -21,7 +21,10 @@ class OwnWork:
     def __init__(self, project: Project, contents: Contents) -> None:
         self._project, self._contents = project, contents
         self._edits = cache(self._edits_of)
-        names = ("origin", "id", "session_id", "by_agent", "created_at")
+        self._landed = cache(
+            lambda session_id: {edit.checkpoint_id for edits in self._edits(session_id).values() for edit in edits}
+        )
+        names = ("origin", "id", "session_id", "by_agent", "witnessed", "created_at")
         with project.db.read() as db:
             self.rewrites = rewrites.load(db)
             rows = db.execute(select(*(getattr(Checkpoint, name) for name in names)).where(Checkpoint.kind == COMMIT))
@@ -45,10 +48,13 @@ class OwnWork:
         rows = [self._checkpoints[origin] for origin in origins if origin in self._checkpoints]
         landed = {edit.checkpoint_id for edit in self._edits(session_id)[step.change.path]}
         ended = self._ended.get(session_id) or "9999"
+        # Where the session's edits to other files were seen, one to this file would have been: `git add -A` took it.
+        swept_up = self._landed(session_id) - landed
         own = [
             row.origin
             for row in rows
-            if (row.by_agent and row.session_id == session_id) or (row.id in landed and row.created_at <= ended)
+            if (row.by_agent and row.witnessed and row.session_id == session_id and row.id not in swept_up)
+            or (row.id in landed and row.created_at <= ended)
         ]
 
         def version(source: str | None) -> str:

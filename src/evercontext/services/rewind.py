@@ -6,6 +6,8 @@ import os
 from contextlib import suppress
 from dataclasses import dataclass
 
+from sqlalchemy import select
+
 from evercontext import files
 from evercontext.domain.anchors import folders_above
 from evercontext.domain.text import storable
@@ -13,8 +15,11 @@ from evercontext.errors import EcError, NotFoundError
 from evercontext.git.history import Change
 from evercontext.git.snapshots import Workbench, workbench
 from evercontext.services import checkpoint_views, checkpoints, worktrees
+from evercontext.services.checkpoint_views import BEFORE_RESTORE
 from evercontext.services.project import Data, Project
-from evercontext.store.models import Checkpoint
+from evercontext.store.models import Checkpoint, Worktree
+
+_MAX_EARLIER = 5
 
 
 @dataclass(frozen=True)
@@ -44,17 +49,21 @@ def restore(project: Project, checkpoint_id: str, *, undoing: bool = False) -> D
         plan, saved = _plan(project, bench, row), None
         if plan.changes:
             message = f"Before {'the undo' if undoing else 'rewinding'} to {row.id[:8]}"
-            saved = checkpoints.of_worktree(project, bench, checkpoint_views.BEFORE_RESTORE, message, plan.present)
+            at_risk = [each.path for each in plan.changes if each.befores[0]]
+            saved = checkpoints.of_worktree(project, bench, BEFORE_RESTORE, message, plan.present, at_risk)
             with project.db.write() as db:
                 db.add(saved)
                 if not undoing:
                     here = worktrees.row_of(db, project.locations)
                     here.undo = [*here.undo, saved.id]
-            _apply(project, bench, plan, saved)
+            _apply(project, bench, plan, row, saved)
     with project.db.write() as db:
         here = worktrees.row_of(db, project.locations)
         here.due, here.undo = True, [each for each in here.undo if not (undoing and each == row.id)]
-    return _described(project, row, plan) | {
+    warnings = []
+    if any(os.path.basename(each.path) == ".gitignore" for each in plan.changes):
+        warnings.append("A .gitignore has changed, so files may no longer be ignored. See `git status` before you add.")
+    return _described(project, row, plan, *warnings) | {
         "restored": True,
         "undone": undoing,
         "saved_checkpoint_id": saved and saved.id,
@@ -63,23 +72,38 @@ def restore(project: Project, checkpoint_id: str, *, undoing: bool = False) -> D
 
 def undo(project: Project) -> Data:
     """Back to before the last restore in this worktree; again, to before the one before that."""
-    with project.db.write() as db:
-        stack = worktrees.row_of(db, project.locations).undo
-    if not stack:
+    return restore(project, last_saved(project), undoing=True)
+
+
+def last_saved(project: Project) -> str:
+    """The checkpoint that an undo would restore."""
+    if not (stack := _undo_stack(project)):
         raise NotFoundError("There is no restore to undo in this worktree. `ec checkpoint list` shows what is saved.")
-    return restore(project, stack[-1], undoing=True)
+    return stack[-1].id
 
 
-def _described(project: Project, row: Checkpoint, plan: _Plan) -> Data:
+def _undo_stack(project: Project) -> list[Checkpoint]:
+    with project.db.read() as db:
+        here = db.get(Worktree, project.locations.worktree_key)
+        ids = here.undo if here else []
+        return sorted(db.scalars(select(Checkpoint).where(Checkpoint.id.in_(ids))), key=lambda row: ids.index(row.id))
+
+
+def _described(project: Project, row: Checkpoint, plan: _Plan, *warnings: str) -> Data:
     held = {"files_snapshot": row.files if row.snapshot else None}
-    return checkpoint_views.show_checkpoint(project, row.id) | held | plan.describe()
+    notes = {"warnings": [*checkpoint_views.rewrite_notes(row), *warnings]}
+    return checkpoint_views.show_checkpoint(project, row.id) | held | plan.describe() | notes
 
 
 def _plan(project: Project, bench: Workbench, row: Checkpoint) -> _Plan:
     """Whatever the saved state would not bring back is left alone, and so is whatever either side ignores."""
-    target, present = checkpoint_views.tree_of(bench, row), bench.present(project.privacy.excludes_file)
-    changes = bench.changes(present, target)
+    target = checkpoint_views.tree_of(bench, row)
     untracked = {path for code, _, path in project.repository.status() if code == "??"}
+    # An earlier restore may have taken the .gitignore away from a file of secrets.
+    earlier = filter(None, [*(each.snapshot for each in _undo_stack(project)[-_MAX_EARLIER:]), project.head()])
+    hidden = {path for tree in earlier if bench.tree_of(tree) for path in bench.ignored_in(tree, untracked)}
+    present = bench.present(lambda path: path in hidden or project.privacy.excludes_file(path))
+    changes = bench.changes(present, target)
     spared = bench.unwatched() | {each.path for each in changes if project.privacy.excludes_file(each.path)}
     spared |= bench.ignored_in(target, [each.path for each in changes if not each.after and each.path in untracked])
     going = {each.path for each in changes if not each.after} - spared
@@ -111,7 +135,7 @@ def _is_obstructed(root: str, path: str, going: set[str]) -> bool:
     )
 
 
-def _apply(project: Project, bench: Workbench, plan: _Plan, saved: Checkpoint) -> None:
+def _apply(project: Project, bench: Workbench, plan: _Plan, row: Checkpoint, saved: Checkpoint) -> None:
     root = project.locations.worktree
     try:
         for path in (each.path for each in plan.changes if not each.after):
@@ -120,7 +144,7 @@ def _apply(project: Project, bench: Workbench, plan: _Plan, saved: Checkpoint) -
                 with suppress(OSError):
                     if not os.path.samefile(os.path.join(root, folder), "."):
                         os.rmdir(os.path.join(root, folder))
-        bench.write(plan.target, [each.path for each in plan.changes if each.after])
+        bench.restore(plan.target, row.id, [each.path for each in plan.changes if each.after])
     except (OSError, EcError) as error:
         raise EcError(
             f"The restore stopped halfway ({error}). Checkpoint {saved.id[:8]} holds the state before it."

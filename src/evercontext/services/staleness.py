@@ -102,7 +102,10 @@ def set_status(project: Project, decision_id: str, status: str) -> Data:
             raise InvalidInputError(f"This decision is {record.status}. Only `--status fresh` brings it back.")
         change = record.id, "status", {"status": status, "clears": sorted(record.promotions)}
         log.write(db, project.author, [change, *reanchoring])
-    return get_decision(project, decision_id)
+    taken = [each for _, kind, payload in reanchoring if kind == "reanchor" for each in payload["anchors"]]
+    dead = ", ".join(each["target"] for each in taken if each["baseline_hash"] is None)
+    advice = f"Nothing matches {dead}, so changes go unnoticed. Mend that with `ec decision unlink` and `link`."
+    return get_decision(project, decision_id) | {"warnings": [advice] if dead else []}
 
 
 def describe_commit(project: Project, commit: history.Commit) -> Data:
