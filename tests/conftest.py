@@ -1,24 +1,18 @@
-import json
 import os
-from contextlib import chdir
 
 import pytest
 from hypothesis import HealthCheck, settings
-from typer.testing import CliRunner
 
-from evercontext.cli.app import app
 from evercontext.services import decisions, setup
 from evercontext.services.decisions import Links
 from evercontext.services.project import Caller, Project
-from tests.support.box import Box
+from tests.support.box import PATIENT, Box
+from tests.support.team import Team
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
-
-# On a busy machine any hook can miss 250 ms. Tests of the deadline set their own.
-PATIENT = "[decisions.injection]\ninject_timeout_ms = 30000\n"
 
 
 def pytest_addoption(parser):
@@ -79,18 +73,15 @@ def decide(project):
 
 @pytest.fixture
 def ec(box):
-    """Commands in this process and with no worker, which is far quicker. They answer in JSON unless `text` is set."""
+    """Commands in this process and with no worker, which is far quicker."""
     box.holds_worker = True
+    yield box.cli
+    box.assert_nothing_failed()
 
-    def run(*arguments, cwd=None, text=False, session=None, stdin=None):
-        (box.state / "worker.starting").touch()
-        words = [*map(str, arguments), *([] if text else ["--json"])]
-        with chdir(cwd or box.repo):
-            env = {"CLAUDE_CODE_SESSION_ID": session}
-            done = CliRunner().invoke(app, words, stdin, env, catch_exceptions=False)
-        assert done.exit_code == 0, done.output
-        return done.stdout if text else json.loads(done.stdout)
 
-    yield run
-    log = box.state / "failures.log"
-    assert not log.exists(), log.read_text()
+@pytest.fixture
+def team(repo):
+    made = Team(repo)
+    yield made
+    for clone in made.clones:
+        clone.assert_nothing_failed()

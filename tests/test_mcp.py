@@ -8,7 +8,7 @@ from mcp import Client, StdioServerParameters
 
 from evercontext.mcp.server import create_server
 from tests.support.agent import Agent
-from tests.support.box import PROGRAMS
+from tests.support.box import PROGRAMS, Box
 
 
 class RefusedError(Exception):
@@ -184,3 +184,28 @@ def test_the_code_tools(box, call):
     assert (box.repo / "pay.py").read_text() == "changed"
     with pytest.raises(RefusedError, match="no line 9"):
         call("ec_attribution", file_path="pay.py", start_line=9)
+
+
+def test_every_read_tool_takes_repos(box, call):
+    other = Box(box.root, "other")
+    other.holds_worker = box.holds_worker = True
+    other.cli("init")
+    other.commit({"pay.py": "def charge(): ...\n"})
+    made = other.cli("decision", "create", "Charge a flat fee", "--file", "pay.py")["id"]
+    here = call("ec_decision_create", title="Charge nothing")["id"]
+    assert ids(call("ec_decision_search", query="charge")) == [here]
+    assert set(ids(call("ec_decision_search", query="charge", repos=["*"]))) == {here, made}
+    for name, arguments in (("list", {}), ("related", {"files": ["pay.py"]}), ("context", {})):
+        found = call(f"ec_decision_{name}", repos=["other", "typo"], **arguments)
+        assert {each["repo_name"] for each in found["decisions"]} <= {"other"}
+        assert (name == "context" or ids(found) == [made]) and "typo" in found["warnings"][0]
+    (checkpoint,) = call("ec_checkpoint_list", repos="other")["checkpoints"]
+    assert call("ec_ast_search", query="charge", repos="*")["results"][0]["repo_name"] == "other"
+    for name, arguments in {
+        "ec_decision_get": {"decision_id": made},
+        "ec_decision_stale": {"decision_id": made},
+        "ec_why": {"file_path": "pay.py"},
+        "ec_attribution": {"file_path": "pay.py"},
+        "ec_rewind": {"checkpoint_id": checkpoint["id"]},
+    }.items():
+        assert call(name, repos="*", **arguments)["repo_name"] == "other"

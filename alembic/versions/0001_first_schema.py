@@ -102,6 +102,7 @@ def upgrade() -> None:
         sa.Column("session_title", sa.Text(), nullable=True),
         sa.Column("session_summary", sa.Text(), nullable=True),
         sa.Column("total_turns", sa.Integer(), nullable=False),
+        sa.Column("shared_at", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("number", name=op.f("pk_sessions")),
         sa.UniqueConstraint("id", name=op.f("uq_sessions_id")),
     )
@@ -138,6 +139,7 @@ def upgrade() -> None:
         sa.Column("due", sa.Boolean(), nullable=False),
         sa.Column("refs_stamp", sa.Text(), nullable=True),
         sa.Column("head", sa.Text(), nullable=True),
+        sa.Column("unchecked", sa.JSON(), nullable=False),
         sa.Column("undo", sa.JSON(), nullable=False),
         sa.PrimaryKeyConstraint("key", name=op.f("pk_worktrees")),
     )
@@ -190,6 +192,7 @@ def upgrade() -> None:
         sa.Column("lost", sa.Boolean(), nullable=False),
         sa.Column("witnessed", sa.Boolean(), nullable=False),
         sa.Column("by_agent", sa.Boolean(), nullable=False),
+        sa.Column("imported", sa.Boolean(), nullable=False),
         sa.Column("snapshot", sa.Text(), nullable=True),
         sa.Column("created_at", sa.Text(), nullable=False),
         sa.Column("message", sa.Text(), nullable=False),
@@ -253,6 +256,7 @@ def upgrade() -> None:
         sa.Column("git_branch", sa.Text(), nullable=True),
         sa.Column("user_message", sa.Text(), nullable=False),
         sa.Column("assistant_summary", sa.Text(), nullable=True),
+        sa.Column("imported", sa.JSON(none_as_null=True), nullable=True),
         sa.ForeignKeyConstraint(["session_id"], ["sessions.id"], name=op.f("fk_turns_session_id"), ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("number", name=op.f("pk_turns")),
         sa.UniqueConstraint("id", name=op.f("uq_turns_id")),

@@ -27,3 +27,7 @@ class GitMissingError(EcError):
 
 class ModelError(EcError):
     """The embedding model cannot be fetched or loaded."""
+
+
+class SyncError(EcError):
+    """The remote cannot be reached, or turned us down."""

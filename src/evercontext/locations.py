@@ -8,6 +8,7 @@ from evercontext import files
 
 # Git exports these to its hooks. Inherited, they would point every later git call at that one commit's state.
 GIT_HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+_SHARED_FOLDER = os.path.join("evercontext", "checkpoints")  # a sync changes no code
 
 
 class Locations:
@@ -61,8 +62,14 @@ class Locations:
         ref = head[5:]
         if ref == "refs/heads/.invalid":  # the reftable format
             return None, None
-        commit = _first_line(os.path.join(self.common_dir, ref)) or self._packed(ref)
-        return commit if commit.isalnum() else None, _as_text(ref.removeprefix("refs/heads/"))
+        return self.read_ref(ref), _as_text(ref.removeprefix("refs/heads/"))
+
+    def read_ref(self, ref: str) -> str | None:
+        """None also where refs are not kept in files."""
+        loose = os.path.join(self.common_dir, ref)
+        commit = "" if os.path.isdir(loose) else _first_line(loose)
+        commit = commit or self._packed(ref)
+        return commit if commit.isalnum() else None
 
     def is_rebasing(self) -> bool:
         under_way = any(os.path.isdir(os.path.join(self.git_dir, f"rebase-{how}")) for how in ("merge", "apply"))
@@ -90,6 +97,7 @@ class Locations:
             folder
             for kind in ("heads", "remotes")
             for folder, _, _ in os.walk(os.path.join(self.common_dir, "refs", kind))
+            if not folder.endswith(_SHARED_FOLDER)
         ]
         times = 0
         for place in places:

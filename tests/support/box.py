@@ -7,15 +7,20 @@ import subprocess
 import sys
 import time
 import uuid
-from contextlib import suppress
+from contextlib import chdir, suppress
 from pathlib import Path
 
+from typer.testing import CliRunner
+
 from evercontext import inbox
+from evercontext.cli.app import app
 from evercontext.locations import discover
 
 PROGRAMS = Path(sys.executable).parent
 # The model and its word table take a while to fetch and build, so test runs share them.
 MODEL_CACHE = Path(__file__).resolve().parents[2] / ".tools" / "cache"
+# On a busy machine any hook can miss 250 ms. Tests of the deadline set their own.
+PATIENT = "[decisions.injection]\ninject_timeout_ms = 30000\n"
 NETWORK = ("HF_HUB_", "HF_ENDPOINT", "SSL_CERT", "REQUESTS_CA", "CURL_CA", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
 
 
@@ -35,7 +40,7 @@ def wait_until(condition, seconds=120):
 
 
 class Box:
-    def __init__(self, root, name="my project"):
+    def __init__(self, root, name="my project", *cloned_from):
         self.root = root.resolve()
         self.repo, self.home = self.root / name, self.root / "home"
         self.state = self.repo / ".git" / "evercontext"
@@ -53,15 +58,14 @@ class Box:
             "LANG": "C.UTF-8",
         }
         self.holds_worker = False
-        self.git("init", "-q")
+        self.git(*(("clone", "-q", *cloned_from, ".") if cloned_from else ("init", "-q")))
 
     @property
     def locations(self):
         return discover(str(self.repo))
 
     def run(self, *command, check=True, cwd=None, env=None, stdin=b"", timeout=280):
-        if self.holds_worker:  # hooks then take one to be starting, and commands do its work
-            (self.state / "worker.starting").touch()
+        self._hold_worker()
         done = subprocess.run(
             list(map(str, command)),
             cwd=cwd or self.repo,
@@ -82,6 +86,28 @@ class Box:
 
     def json(self, *arguments, **options):
         return json.loads(self.ec(*arguments, "--json", **options))
+
+    def cli(self, *arguments, cwd=None, text=False, session=None, stdin=None):
+        """A command in this process. It answers in JSON unless `text` is set, and its expected errors are raised."""
+        self._hold_worker()
+        words = [*map(str, arguments), *([] if text else ["--json"])]
+        with chdir(cwd or self.repo):
+            done = CliRunner().invoke(app, words, stdin, {"CLAUDE_CODE_SESSION_ID": session}, catch_exceptions=False)
+        assert done.exit_code == 0, done.output
+        return done.output if text else json.loads(done.stdout)
+
+    def assert_nothing_failed(self):
+        log = self.state / "failures.log"
+        assert not log.exists(), log.read_text()
+
+    def let_worker_run(self):
+        self.holds_worker = False
+        (self.state / "worker.starting").unlink(missing_ok=True)
+
+    def _hold_worker(self):
+        """Hooks then take one to be starting, and commands do its work."""
+        if self.holds_worker and self.state.is_dir():
+            (self.state / "worker.starting").touch()
 
     def refused(self, *arguments, **options):
         """The one line with which a command turns down its input."""
@@ -134,7 +160,8 @@ class Box:
         return inbox.pending(self.locations)
 
     def stored_bytes(self):
-        self.settle()
+        if not self.holds_worker:
+            self.settle()
         return b"".join(path.read_bytes() for path in self.state.rglob("*") if path.is_file())
 
     def workers(self):

@@ -9,7 +9,21 @@ from typing import Annotated
 import typer
 
 from evercontext import __version__
-from evercontext.cli import checkpoints, code, decision_reads, decision_writes, demo, history, plumbing, settings, setup
+from evercontext.cli import (
+    checkpoints,
+    code,
+    decision_reads,
+    decision_writes,
+    demo,
+    history,
+    notes,
+    plumbing,
+    purge,
+    repositories,
+    settings,
+    setup,
+    sharing,
+)
 from evercontext.cli.environment import example, group
 from evercontext.cli.output import warn
 from evercontext.errors import EcError
@@ -20,9 +34,11 @@ decision = group("Record, find and keep up decisions.")
 decision.add_typer(decision_writes.app)
 decision.add_typer(decision_reads.app)
 
-for commands in (setup.app, settings.app, demo.app, history.app, code.app, checkpoints.app):
+for commands in (setup.app, settings.app, demo.app, history.app, code.app, checkpoints.app, sharing.app, purge.app):
     app.add_typer(commands)
 app.add_typer(decision, name="decision", epilog=example('ec decision create "Store money as integer cents"'))
+app.add_typer(notes.note, name="note", epilog=example("ec note list"))
+app.add_typer(repositories.repo, name="repo", epilog=example("ec repo list"))
 app.add_typer(history.session, name="session", epilog=example("ec session list"))
 app.add_typer(checkpoints.checkpoint, name="checkpoint", epilog=example("ec checkpoint list"))
 app.add_typer(plumbing.mcp, name="mcp", epilog=example("ec mcp serve"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -10,6 +11,7 @@ import typer
 from evercontext.cli import output
 from evercontext.cli.environment import current_project, example, group
 from evercontext.cli.output import AsJson, Limit, emit, local_time, say, short, warn
+from evercontext.cli.repositories import Everywhere, Repos, Scope, table
 from evercontext.domain.text import counted
 from evercontext.errors import EcError, InvalidInputError
 from evercontext.services import checkpoint_views, checkpoints, rewind
@@ -46,30 +48,36 @@ def list_checkpoints(
     session_id: Annotated[str | None, typer.Option("--session", "-s", help="Only this session's.")] = None,
     since: Annotated[str | None, typer.Option(help="Made on or after this date or git ref.")] = None,
     limit: Limit = 20,
+    everywhere: Everywhere = False,
+    repos: Repos = None,
     as_json: AsJson = False,
 ) -> None:
     """List checkpoints, newest first."""
-    with current_project() as project:
-        found = checkpoint_views.list_checkpoints(project, session_id, limit, since)
-    rows = [
-        (
-            *(short(row["id"]), local_time(row["created_at"]), _commit(row), row["branch"], short(row["session_id"])),
-            f"{row['message']} ({row['diff_summary'] or 'no changes'})",
+    ask = partial(checkpoint_views.list_checkpoints, session_id=session_id, limit=limit, since=since)
+    found = Scope(everywhere, repos).rows(ask, limit)
+
+    def cells(row: Data) -> tuple[object, ...]:
+        change = f"{row['message']} ({row['diff_summary'] or 'no changes'})"
+        return (
+            short(row["id"]),
+            local_time(row["created_at"]),
+            _commit(row),
+            row["branch"],
+            short(row["session_id"]),
+            change,
         )
-        for row in found
-    ]
-    headers, empty = (
-        ("ID", "MADE", "COMMIT", "BRANCH", "SESSION", "CHANGE"),
-        "No checkpoints yet. Each commit makes one.",
-    )
-    emit(found, as_json, lambda _: output.table(headers, rows, empty))
+
+    headers = "ID", "MADE", "COMMIT", "BRANCH", "SESSION", "CHANGE"
+    emit(found, as_json, lambda _: table(headers, found, cells, "No checkpoints yet. Each commit makes one."))
 
 
 @checkpoint.command(epilog=example("ec checkpoint show 3f2a9c1e"))
-def show(checkpoint_id: CheckpointId, as_json: AsJson = False) -> None:
+def show(
+    checkpoint_id: CheckpointId, everywhere: Everywhere = False, repos: Repos = None, as_json: AsJson = False
+) -> None:
     """Show a checkpoint with its session, files and decisions."""
-    with current_project() as project:
-        emit(checkpoint_views.show_checkpoint(project, checkpoint_id), as_json, _show)
+    found = Scope(everywhere, repos).one(lambda project: checkpoint_views.show_checkpoint(project, checkpoint_id))
+    emit(found, as_json, _show)
 
 
 @checkpoint.command(epilog=example("ec checkpoint diff 3f2a9c1e 8b0d44f7"))
@@ -129,6 +137,7 @@ def _show(found: Data, *, with_files: bool = True) -> None:
     output.fields(
         [
             ("Checkpoint", found["id"]),
+            ("Repository", found.get("repo_name")),
             ("Message", found["message"]),
             ("Made", f"{local_time(found['created_at'])} ({found['kind'].replace('_', ' ')})"),
             ("Commit", _commit(found) + (f", once {short(was)}" if was != found["commit_hash"] else "")),

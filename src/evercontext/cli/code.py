@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -12,6 +13,7 @@ from evercontext.cli import output
 from evercontext.cli.decision_reads import rejected_lines
 from evercontext.cli.environment import current_project, example
 from evercontext.cli.output import AsJson, Limit, emit, local_time, say, short
+from evercontext.cli.repositories import Everywhere, Repos, Scope, table
 from evercontext.domain.authorship import TYPES
 from evercontext.domain.text import clip, one_line
 from evercontext.errors import InvalidInputError
@@ -58,23 +60,21 @@ def ast_search(
     symbol_type: Annotated[str | None, typer.Option("--type", "-t", help=", ".join(SYMBOL_TYPES) + ".")] = None,
     file: Annotated[str | None, typer.Option("--file", "-f", help="Only in this file, folder or glob.")] = None,
     limit: Limit = 20,
+    everywhere: Everywhere = False,
+    repos: Repos = None,
     as_json: AsJson = False,
 ) -> None:
     """Find definitions in Python, JavaScript, TypeScript, Go, Rust and Java."""
-    with current_project() as project, output.progress() as progress:
-        found = search_symbols(
-            project, query, symbol_type=symbol_type, file=file, base=os.getcwd(), limit=limit, progress=progress
-        )
-    rows = [
-        (
-            row["symbol_type"],
-            row["qualified_name"],
-            f"{row['file_path']}:{row['start_line']}",
-            clip(row["docstring"], 80),
-        )
-        for row in found
-    ]
-    emit(found, as_json, lambda _: output.table(("TYPE", "NAME", "WHERE", "ABOUT"), rows, "No symbols found."))
+    scope = Scope(everywhere, repos)
+    ask = partial(search_symbols, query=query, symbol_type=symbol_type, file=file, base=scope.base, limit=limit)
+    with output.progress() as progress:
+        found = scope.rows(partial(ask, progress=progress), limit)
+
+    def cells(row: Data) -> tuple[object, ...]:
+        place = f"{row['file_path']}:{row['start_line']}"
+        return row["symbol_type"], row["qualified_name"], place, clip(row["docstring"], 80)
+
+    emit(found, as_json, lambda _: table(("TYPE", "NAME", "WHERE", "ABOUT"), found, cells, "No symbols found."))
 
 
 def _line_range(text: str | None) -> tuple[int | None, int | None]:

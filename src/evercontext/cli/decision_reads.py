@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -11,12 +11,15 @@ import typer
 from evercontext.cli import output
 from evercontext.cli.environment import current_project, example
 from evercontext.cli.output import AsJson, Limit, emit, local_time, say, short
+from evercontext.cli.repositories import Everywhere, Repos, Scope, table
 from evercontext.domain.anchors import COMMIT, PATH_KINDS
 from evercontext.domain.lifecycle import MAX_HOPS
+from evercontext.domain.text import clip, one_line
 from evercontext.services import decision_views, retrieval
+from evercontext.services.decision_history import decision_history
 from evercontext.services.decision_import import read_text
 from evercontext.services.decision_views import Period
-from evercontext.services.project import Data
+from evercontext.services.project import Data, Project
 from evercontext.services.retrieval import Filters
 from evercontext.services.sessions import shell_caller
 
@@ -43,29 +46,42 @@ def list_decisions(
     until: Until = None,
     limit: Limit = 20,
     include_contradicted: Contradicted = False,
+    everywhere: Everywhere = False,
+    repos: Repos = None,
     as_json: AsJson = False,
 ) -> None:
     """List decisions, newest first."""
-    with current_project() as project:
-        found = decision_views.list_decisions(
-            project,
-            status=status,
-            file=file,
-            base=os.getcwd(),
-            tag=tag,
-            period=Period(since, until),
-            limit=limit,
-            include_contradicted=include_contradicted,
-        )
-    rows = [(short(row["id"]), row["staleness_status"], local_time(row["created_at"]), row["title"]) for row in found]
-    emit(found, as_json, lambda _: output.table(("ID", "STATUS", "MADE", "TITLE"), rows, "No decisions found."))
+    scope = Scope(everywhere, repos)
+    ask = partial(
+        decision_views.list_decisions,
+        status=status,
+        file=file,
+        base=scope.base,
+        tag=tag,
+        period=Period(since, until),
+        limit=limit,
+        include_contradicted=include_contradicted,
+    )
+    found = scope.rows(ask, limit)
+
+    def cells(row: Data) -> tuple[object, ...]:
+        return short(row["id"]), row["staleness_status"], local_time(row["created_at"]), row["title"]
+
+    emit(found, as_json, lambda _: table(("ID", "STATUS", "MADE", "TITLE"), found, cells, "No decisions found."))
 
 
 @app.command(epilog=example("ec decision show 7f791f28"))
-def show(decision_id: DecisionId, as_json: AsJson = False) -> None:
+def show(decision_id: DecisionId, everywhere: Everywhere = False, repos: Repos = None, as_json: AsJson = False) -> None:
     """Show a decision with its links and outcomes."""
+    found = Scope(everywhere, repos).one(lambda project: decision_views.get_decision(project, decision_id))
+    emit(found, as_json, show_decision)
+
+
+@app.command(epilog=example("ec decision history 7f791f28"))
+def history(decision_id: DecisionId, as_json: AsJson = False) -> None:
+    """Show every change to a decision, also those that lost to a teammate's."""
     with current_project() as project:
-        emit(decision_views.get_decision(project, decision_id), as_json, show_decision)
+        emit(decision_history(project, decision_id), as_json, _show_history)
 
 
 @app.command(epilog=example("ec decision rejected-alternatives 7f791f28"))
@@ -83,7 +99,9 @@ def chain(decision_id: DecisionId, as_json: AsJson = False) -> None:
     def show_chain(steps: list[Data]) -> None:
         rows = [(short(step["id"]), step["staleness_status"], step["title"]) for step in steps]
         output.table(("ID", "STATUS", "TITLE"), rows, "")
-        if steps[-1]["superseded_by_id"]:
+        if steps[-1]["superseded_by_id"] and len(steps) <= MAX_HOPS:
+            say(f"Its successor, {short(steps[-1]['superseded_by_id'])}, has been purged.")
+        elif steps[-1]["superseded_by_id"]:
             say(f"Stopped after {MAX_HOPS} hops. `ec decision chain {short(steps[-1]['id'])}` goes on.")
 
     with current_project() as project:
@@ -100,12 +118,17 @@ def search(
     include_stale: Stale = True,
     include_superseded: Superseded = False,
     include_contradicted: Contradicted = False,
+    everywhere: Everywhere = False,
+    repos: Repos = None,
     as_json: AsJson = False,
 ) -> None:
     """Search decisions by their words and meaning."""
     filters = Filters(limit, include_stale, include_superseded, include_contradicted, Period(since, until))
-    with current_project() as project:
-        result = retrieval.search_decisions(project, shell_caller(project), filters, query, search_type)
+
+    def ask(project: Project) -> Data:
+        return retrieval.search_decisions(project, shell_caller(project), filters, query, search_type)
+
+    result = Scope(everywhere, repos).merged(ask, "decisions", limit)
     emit(result["decisions"], as_json, lambda _: _show_ranked(result))
 
 
@@ -124,26 +147,23 @@ def related(
     include_filter_stats: Annotated[
         bool, typer.Option("--include-filter-stats", help="With --json, print an object that has filter_stats.")
     ] = False,
+    everywhere: Everywhere = False,
+    repos: Repos = None,
     as_json: AsJson = False,
 ) -> None:
     """Rank decisions as the hook does. With no text, file, commit or diff, for the work in hand."""
     filters = Filters(limit, include_stale, include_superseded, include_contradicted, Period(since, until))
-    changes = read_text(diff) if diff else ""
-    with current_project() as project:
+    changes, scope = read_text(diff) if diff else "", Scope(everywhere, repos)
+
+    def ask(project: Project) -> Data:
         caller = shell_caller(project)
-        if text or files or commits or diff:
-            result = retrieval.related_decisions(
-                project,
-                caller,
-                filters,
-                text=text,
-                files=files or (),
-                base=os.getcwd(),
-                diff=changes,
-                commits=commits or (),
-            )
-        else:
-            result = retrieval.decision_context(project, caller, filters)
+        if not (text or files or commits or diff):
+            return retrieval.decision_context(project, caller, filters)
+        return retrieval.related_decisions(
+            project, caller, filters, text=text, files=files or (), base=scope.base, diff=changes, commits=commits or ()
+        )
+
+    result = scope.merged(ask, "decisions", limit)
     emit(result if include_filter_stats else result["decisions"], as_json, lambda _: _show_ranked(result))
 
 
@@ -156,6 +176,7 @@ def show_decision(decision: Data) -> None:
     output.fields(
         [
             ("ID", decision["id"]),
+            ("Repository", decision.get("repo_name")),
             ("Status", decision["staleness_status"]),
             ("Successor", successor and f"{short(successor['id'])} {successor['title']}"),
             ("Made", f"{local_time(decision['created_at'])} by {decision['author']}"),
@@ -184,12 +205,28 @@ def rejected_lines(rejected: list[Data]) -> str:
     )
 
 
+def _show_history(steps: list[Data]) -> None:
+    def shown(value: object) -> str:
+        """Of a link, its target is enough."""
+        if isinstance(value, dict):
+            return shown(value["target"]) if "target" in value else ": ".join(filter(None, map(shown, value.values())))
+        return ", ".join(map(shown, value)) if isinstance(value, list) else clip(str(value or ""), 2_000)
+
+    for step in steps:
+        say(one_line(f"{local_time(step['at'])}  {step['type']} by {step['author']} ({short(step['id'])})"), "bold")
+        output.fields((f"  {one_line(name)}", shown(value)) for name, value in step["changes"].items())
+        for name, winner in step["lost"].items():
+            say(f"  Its {name} lost to {short(winner)}, which was made without knowing of it.", "yellow")
+        if not step["applied"]:
+            say("  Passed over: it would have closed a cycle.", "yellow")
+
+
 def _show_ranked(result: Data) -> None:
-    rows = [
-        (short(row["id"]), f"{row['score']:.2f}", row["staleness_status"], row["title"]) for row in result["decisions"]
-    ]
-    output.table(("ID", "SCORE", "STATUS", "TITLE"), rows, "No decisions found.")
-    if hidden := result["filter_stats"]["by_reason"]:
+    def cells(row: Data) -> tuple[object, ...]:
+        return short(row["id"]), f"{row['score']:.2f}", row["staleness_status"], row["title"]
+
+    table(("ID", "SCORE", "STATUS", "TITLE"), result["decisions"], cells, "No decisions found.")
+    if hidden := result.get("filter_stats", {}).get("by_reason"):
         output.warn(
             "Hidden: " + ", ".join(f"{count} {reason.replace('_', ' ')}" for reason, count in hidden.items()), "dim"
         )

@@ -9,6 +9,7 @@ import typer
 from evercontext.cli import output
 from evercontext.cli.environment import current_project, example, group
 from evercontext.cli.output import AsJson, Limit, emit, local_time, say, short
+from evercontext.cli.repositories import Everywhere, Repos, Scope, table
 from evercontext.domain.text import clip
 from evercontext.services import sessions
 from evercontext.services.decision_views import checked_choice
@@ -24,42 +25,46 @@ def search(
     query: Annotated[str, typer.Argument(help="Plain text. No character is special.")],
     target: Annotated[str, typer.Option("--target", "-t", help="turn or session.")] = "turn",
     limit: Limit = 20,
+    everywhere: Everywhere = False,
+    repos: Repos = None,
     as_json: AsJson = False,
 ) -> None:
     """Search past prompts and replies. For decisions, use `ec decision search`."""
     searches = {"turn": search_turns, "session": search_sessions}
-    with current_project() as project:
-        found = searches[checked_choice("target", target, list(searches))](project, query, limit)
-    rows = [
-        (
-            short(row["session_id"]),
-            row.get("turn_number"),
-            local_time(row.get("timestamp") or row["started_at"]),
-            row["snippet"],
-        )
-        for row in found
-    ]
-    emit(found, as_json, lambda _: output.table(("SESSION", "TURN", "WHEN", "TEXT"), rows, "Nothing found."))
+    ask = searches[checked_choice("target", target, list(searches))]
+    found = Scope(everywhere, repos).rows(lambda project: ask(project, query, limit), limit)
+
+    def cells(row: Data) -> tuple[object, ...]:
+        when = local_time(row.get("timestamp") or row["started_at"])
+        return short(row["session_id"]), row.get("turn_number"), when, row["snippet"]
+
+    emit(found, as_json, lambda _: table(("SESSION", "TURN", "WHEN", "TEXT"), found, cells, "Nothing found."))
 
 
 @session.command("list", epilog=example("ec session list -n 5"))
-def list_sessions(limit: Limit = 20, as_json: AsJson = False) -> None:
+def list_sessions(
+    limit: Limit = 20, everywhere: Everywhere = False, repos: Repos = None, as_json: AsJson = False
+) -> None:
     """List sessions, the most recently active first."""
-    with current_project() as project:
-        found = sessions.list_sessions(project, limit)
-    rows = [
-        (short(row["id"]), row["status"], row["total_turns"], local_time(row["started_at"]), row["session_title"])
-        for row in found
-    ]
+    found = Scope(everywhere, repos).rows(lambda project: sessions.list_sessions(project, limit), limit)
+
+    def cells(row: Data) -> tuple[object, ...]:
+        return short(row["id"]), row["status"], row["total_turns"], local_time(row["started_at"]), row["session_title"]
+
     empty = "No sessions yet. They appear once you use Claude Code here."
-    emit(found, as_json, lambda _: output.table(("ID", "STATUS", "TURNS", "STARTED", "TITLE"), rows, empty))
+    emit(found, as_json, lambda _: table(("ID", "STATUS", "TURNS", "STARTED", "TITLE"), found, cells, empty))
 
 
 @session.command(epilog=example("ec session show 77d7e5bc"))
-def show(session_id: Annotated[str, typer.Argument(help="An id, or its start.")], as_json: AsJson = False) -> None:
+def show(
+    session_id: Annotated[str, typer.Argument(help="An id, or its start.")],
+    everywhere: Everywhere = False,
+    repos: Repos = None,
+    as_json: AsJson = False,
+) -> None:
     """Show a session and its turns. --json has the full text."""
-    with current_project() as project:
-        emit(sessions.show_session(project, session_id), as_json, _show_session)
+    found = Scope(everywhere, repos).one(lambda project: sessions.show_session(project, session_id))
+    emit(found, as_json, _show_session)
 
 
 @session.command(epilog=example("ec session current"))
@@ -75,6 +80,7 @@ def _show_session(found: Data) -> None:
     output.fields(
         [
             ("Session", found["id"]),
+            ("Repository", found.get("repo_name")),
             ("Title", found["session_title"]),
             ("Status", found["status"]),
             ("Branch", found["branch"]),

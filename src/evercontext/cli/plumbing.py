@@ -25,9 +25,9 @@ def serve() -> None:
 @hook.command(epilog=example("ec hook handle --type UserPromptSubmit < payload.json"))
 def handle(
     kind: Annotated[
-        str, typer.Option("--type", "-t", help="A Claude Code event, PostCommit, PostMerge or PostRewrite.")
+        str, typer.Option("--type", "-t", help="A Claude Code event, PostCommit, PostMerge, PostRewrite or PrePush.")
     ] = "",
-    how: Annotated[str, typer.Argument(help="For PostRewrite, git's argument: amend or rebase.")] = "",
+    how: Annotated[str, typer.Argument(help="Git's first argument, for PostRewrite and PrePush.")] = "",
 ) -> None:
     """Record one event from standard input, and inject decisions if it is a prompt. Always exits 0."""
     # The installed program goes straight to the hook, without loading the command line.

@@ -14,16 +14,18 @@ from evercontext.domain.text import counted
 from evercontext.services import indexing, setup
 from evercontext.services.doctor import diagnose
 from evercontext.services.project import Data, locate
+from evercontext.services.sharing import sync
 from evercontext.services.status import status as get_status
 
 app = typer.Typer()
 
 
-@app.command(epilog=example("ec enable"))
+@app.command(epilog=example("ec enable", "ec enable --sync"))
 def enable(
     no_git_hooks: Annotated[bool, typer.Option("--no-git-hooks", help="Leave git's hooks alone.")] = False,
     no_model: Annotated[bool, typer.Option("--no-model", help="Download no model; rank by words alone.")] = False,
     no_register: Annotated[bool, typer.Option("--no-register", help="Do not register the MCP server.")] = False,
+    with_sync: Annotated[bool, typer.Option("--sync", help="Share decisions whenever you push.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Set this repository up: store, hooks, MCP server and model. Safe to run again."""
@@ -34,6 +36,7 @@ def enable(
             with_git_hooks=not no_git_hooks,
             with_model=not no_model,
             register=not no_register,
+            with_sync=with_sync,
             progress=progress,
         )
     warn_of_problems(config.load(locations))
@@ -49,12 +52,15 @@ def _show_enabled(result: Data) -> None:
             ("Agent hooks", result["hooks_file"]),
             ("Git hooks", "\n".join(hook["path"] for hook in result["git_hooks"] if not hook["left_because"])),
             ("MCP server", result["mcp_file"]),
+            ("Sync", sync.explain(result["sync"])),
+            ("Imported", f"{counted(result['imported'], 'record')} from the team" if result["imported"] else None),
             ("Ranking", f"lexical for now. {problem}" if problem else indexing.explain_ranking(result)),
         ]
     )
     for hook in (hook for hook in result["git_hooks"] if hook["left_because"]):
         say(f"\n{hook['path']} {hook['left_because']}, so it was left untouched.", "yellow")
-        say(f"Commits are then caught up later. To have them recorded at once, have that hook run:\n  {hook['line']}")
+        gain = "to sync as you push" if hook["path"].endswith("pre-push") else "or commits are only caught up later"
+        say(f"Have that hook run this, {gain}:\n  {hook['line']}")
     say('\nStart a new Claude Code session. Record a decision with: ec decision create "TITLE" --rationale "WHY"')
 
 
@@ -95,6 +101,7 @@ def status(as_json: AsJson = False) -> None:
                 ("Repository", result["repository"]),
                 ("Hooks", state if result["enabled"] else "not enabled. Run `ec enable`."),
                 ("Ranking", indexing.explain_ranking(result)),
+                ("Sync", sync.explain(result["sync"])),
                 *((name.replace("_", " ").capitalize(), result[name]) for name in counts),
                 ("Active session", result["active_session"]),
             ]

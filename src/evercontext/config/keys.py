@@ -18,6 +18,7 @@ class Key:
         private: bool = False,
         patterns: bool = False,
         team: bool = True,
+        shape: str | None = None,
     ) -> None:
         self.default = default
         self.about = about
@@ -26,7 +27,11 @@ class Key:
         self.private = private or patterns or closed is not None
         self.patterns = patterns
         self.team = team
+        self.shape = shape
 
+
+_REMOTE = r"(?!-)[^\s:=]+"
+_REF = r"(?!-|refs/tags/|refs/remotes/|.*(\.\.|\.lock$|\.$))\w[\w.-]*(/\w[\w.-]*)*"
 
 KEYS = {
     "capture.auto_capture": Key(True, "Record sessions, turns and checkpoints.", closed=False),
@@ -50,4 +55,18 @@ KEYS = {
     "decisions.injection.max_tokens": Key(800, "Budget per prompt, as UTF-8 bytes / 3.", between=(0, 1_000_000)),
     "decisions.injection.min_confidence": Key(0.4, "Lowest score that is injected.", between=(0, 1)),
     "decisions.injection.inject_timeout_ms": Key(250, "Deadline of the prompt hook.", between=(0, 60_000)),
+    "sync.remote": Key("origin", "The git remote to share through.", shape=_REMOTE, team=False, private=True),
+    "sync.ref": Key("evercontext/checkpoints/v1", "The branch there, or any ref as refs/….", shape=_REF),
+    "sync.auto_sync_on_push": Key(False, "Sync when you push to `sync.remote`."),
+    "sync.timeout_seconds": Key(20, "How long that may take, and the fetch in `ec enable`.", between=(1, 3600)),
+    "sync.quiet": Key(True, "On a push, print only failures."),
+    "sync.push_on_sync": Key(True, "If false, a sync imports and commits, and sends nothing.", private=True),
+    "sync.auto_sync": Key(False, "Have the worker sync in the background."),
+    "sync.cooldown_seconds": Key(300, "The least time between two of those.", between=(0, 100_000_000)),
+    "sync.auto_pull": Key(False, "Have the worker fetch and import in the background."),
+    "sync.pull_staleness_seconds": Key(600, "The least time between two of those.", between=(0, 100_000_000)),
+    "sync.share_sessions": Key(False, "Also send your sessions, turns and checkpoints.", closed=False),
+    "sync.sessions_remote": Key(
+        "", "Send those to this remote instead.", shape=f"|{_REMOTE}", team=False, private=True
+    ),
 }

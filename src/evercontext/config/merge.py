@@ -63,6 +63,8 @@ def invalid(name: str, value: object) -> str | None:
         return f"{name} must be {_TYPE_NAMES[kind]}, not {json.dumps(value, default=str)[:60]}"
     if key.between and isinstance(value, int | float) and not key.between[0] <= value <= key.between[1]:
         return f"{name} must be between {key.between[0]} and {key.between[1]}, not {value}"
+    if key.shape and not re.fullmatch(key.shape, str(value)):
+        return f"{name} cannot be {json.dumps(value)[:60]}: git takes no such name"
     for pattern in value if key.patterns and isinstance(value, list) else ():
         try:
             with warnings.catch_warnings(action="error"):  # `[[:alpha:]]` only warns, and means something else
@@ -73,7 +75,7 @@ def invalid(name: str, value: object) -> str | None:
 
 
 def forbidden(layer: str, name: str, value: object) -> str | None:
-    """The team's file arrives with a checkout, so it may tighten privacy but not loosen it, nor name a model."""
+    """The team's file arrives with a checkout, so it may not loosen privacy, nor name a model or a remote."""
     key = KEYS[name]
     if layer == "team" and (not key.team or (key.closed is not None and value != key.closed)):
         return f"{name} = {json.dumps(value)} is not allowed in the team's file; set it with `ec config {name} VALUE`"

@@ -10,6 +10,7 @@ from evercontext.domain import lifecycle
 
 FORMAT = 1
 DECISION = "decision"
+GLOBAL = "global"  # the source of a note that follows its user into every repository
 EDITABLE = ("title", "rationale", "scope", "rejected_alternatives", "supporting_evidence", "tags")
 
 
@@ -84,6 +85,8 @@ class Record:
     declared_status: str = lifecycle.FRESH
     superseded_by_id: str | None = None
     promotions: set[str] = field(default_factory=set)  # those that no reset has named
+    cleared: set[str] = field(default_factory=set)
+    round: str = "first"  # the last reset, by which a promotion is named
     auto_promotion_reset_at: str | None = None
     window: list[str] = field(default_factory=list)  # explicit outcome types since the last reset
 
@@ -171,8 +174,9 @@ def _status(record: Record, operation: Operation, payload: dict[str, Any]) -> No
     if record.declared_status != lifecycle.SUPERSEDED:
         record.superseded_by_id = None
     if record.declared_status == lifecycle.FRESH:
-        record.promotions.difference_update(payload.get("clears", ()))
-        record.auto_promotion_reset_at = operation.at
+        record.cleared.update(payload.get("clears", ()))
+        record.promotions -= record.cleared
+        record.auto_promotion_reset_at, record.round = operation.at, operation.id
         record.window = []
 
 
@@ -194,8 +198,8 @@ def _outcome(record: Record, operation: Operation, payload: dict[str, Any]) -> N
         record.window.append(kind)
 
 
-def _promote(record: Record, operation: Operation, _: dict[str, Any]) -> None:
-    record.promotions.add(operation.id)
+def _promote(record: Record, operation: Operation, payload: dict[str, Any]) -> None:
+    record.promotions |= {payload.get("round", operation.id)} - record.cleared
 
 
 _STEPS: dict[str, Callable[[Record, Operation, dict[str, Any]], None]] = {

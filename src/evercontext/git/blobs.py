@@ -43,3 +43,8 @@ def _read(process: Popen[bytes], name: str) -> bytes | None:
         return None
     data = process.stdout.read(int(header[-1]) + 1)[:-1]
     return data if header[1] == b"blob" else None
+
+
+def quoted(path: str) -> str:
+    """For the commands that read a path per line."""
+    return '"' + path.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'

@@ -16,6 +16,7 @@ from evercontext.locations import GIT_HOOK_VARIABLES
 if TYPE_CHECKING:
     from git import Git
 
+NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
 PLAIN_DIFF = ("--no-color", "--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/")
 # Without optional locks, `status` does not take the index lock from under the user's commit. Without lazy fetching,
 # a partial clone does not go to the network for an old blob.

@@ -12,12 +12,14 @@ import stat
 import tempfile
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 
 from evercontext import files
 from evercontext.git import blobs, history
 from evercontext.git.repository import PLAIN_DIFF, Repository, name_list, names
 from evercontext.locations import Locations
 
+_FOLDER = "snapshots.git"
 _QUIET = ("core.splitIndex=false", "core.safecrlf=false", f"core.hooksPath={os.devnull}", "gc.autoDetach=false")
 
 
@@ -28,7 +30,7 @@ class Workbench:
         self._locations = locations
         self._repository = Repository(locations.worktree)
         self._scratch = scratch
-        self._kept = locations.in_state("snapshots.git")
+        self._kept = locations.in_state(_FOLDER)
         self._objects = os.path.join(scratch, "objects")
         os.makedirs(os.path.join(self._objects, "info"))
         lenders = (os.path.join(each, "objects") for each in (locations.common_dir, self._kept) if os.path.isdir(each))
@@ -128,8 +130,7 @@ class Workbench:
 
     def _exact_tree(self, paths: Collection[str]) -> str:
         modes = self._permissions(paths)
-        escaped = (path.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") for path in modes)
-        quoted = os.fsencode("".join(f'"{path}"\n' for path in escaped))
+        quoted = os.fsencode("".join(blobs.quoted(path) + "\n" for path in modes))
         hashes = self._git("hash-object", "-w", "--no-filters", "--stdin-paths", stdin=quoted).decode().split()
         entries = (f"100644 {blob}\t{modes[path]:o}/{path}" for path, blob in zip(modes, hashes, strict=True))
         self._git("read-tree", "--empty")
@@ -158,6 +159,41 @@ def workbench(locations: Locations) -> Iterator[Workbench]:
     folder = locations.state if os.access(locations.state, os.W_OK) else None
     with tempfile.TemporaryDirectory(prefix=files.TEMPORARY, dir=folder) as scratch:
         yield Workbench(locations, scratch)
+
+
+def holding(locations: Locations, test: Callable[[str], bool]) -> set[str]:
+    """The snapshots in which a file, or a file's name, passes the test."""
+    repository, kept = Repository(locations.worktree), f"--git-dir={locations.in_state(_FOLDER)}"
+    with blobs.reader(repository, kept) as read:
+        passes = cache(lambda blob: test((read(blob) or b"").decode("utf-8", "replace")))
+
+        def holds(ref: str) -> bool:
+            entries = (each.partition("\t") for each in names(repository.output(kept, "ls-tree", "-r", "-z", ref)))
+            return any(test(path) or passes(about.split()[2]) for about, _, path in entries)
+
+        return {ref.rpartition("/")[2] for ref in _refs(locations) if holds(ref)}
+
+
+def remove(locations: Locations, unwanted: Collection[str]) -> None:
+    """With the objects that only they needed."""
+    repository, kept = Repository(locations.worktree), f"--git-dir={locations.in_state(_FOLDER)}"
+    if refs := [ref for ref in _refs(locations) if ref.rpartition("/")[2] in unwanted]:
+        repository.output(
+            *_settings(), kept, "update-ref", "--stdin", stdin="".join(f"delete {ref}\n" for ref in refs).encode()
+        )
+    if unwanted and os.path.isdir(locations.in_state(_FOLDER)):
+        repository.output(*_settings(), kept, "-c", "repack.writeBitmaps=false", "gc", "--quiet", "--prune=now")
+
+
+def _refs(locations: Locations) -> list[str]:
+    if not os.path.isdir(kept := locations.in_state(_FOLDER)):
+        return []
+    return (
+        Repository(locations.worktree)
+        .output(f"--git-dir={kept}", "for-each-ref", "--format=%(refname)")
+        .decode()
+        .split()
+    )
 
 
 def _settings() -> list[str]:

@@ -28,6 +28,11 @@ class Call:
         self.started = started
 
     def handle_git(self, arguments: list[str], data: bytes) -> None:
+        if self.name == git_events.PRE_PUSH:
+            from evercontext.hooks import pre_push
+
+            pre_push.handle(arguments, data, self.locations, self.settings)
+            return
         if self.name == git_events.POST_COMMIT and self.locations.is_rebasing():  # post-rewrite tells of them all
             return
         if event := git_events.to_event(self.name, arguments, data, self.locations, self.settings):

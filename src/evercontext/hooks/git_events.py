@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from evercontext.inbox import Event
     from evercontext.locations import Locations
 
-POST_COMMIT, POST_MERGE, POST_REWRITE = NAMES = ("PostCommit", "PostMerge", "PostRewrite")
+POST_COMMIT, POST_MERGE, POST_REWRITE, PRE_PUSH = NAMES = ("PostCommit", "PostMerge", "PostRewrite", "PrePush")
 
 
 def to_event(name: str, arguments: list[str], data: bytes, locations: Locations, settings: Config) -> Event | None:

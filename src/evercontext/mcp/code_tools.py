@@ -2,28 +2,35 @@
 
 from mcp.server.mcpserver import Context
 
-from evercontext.mcp.tool_set import Limit, ToolSet, listing
+from evercontext.mcp.tool_set import Limit, Repos, ToolSet, listing
 from evercontext.services import attribution, checkpoint_views, rewind, symbol_search, why
-from evercontext.services.project import Data
+from evercontext.services.project import Caller, Data, Project
 
 _MAX_FILES = 50  # of a list, to spare the model's context
 
 
 class CodeTools(ToolSet):
-    def ec_why(self, context: Context, file_path: str, line: int | None = None, limit: Limit = 5) -> Data:
+    def ec_why(
+        self, context: Context, file_path: str, line: int | None = None, limit: Limit = 5, repos: Repos = None
+    ) -> Data:
         """Why code is as it is: its decisions, then the commits and turns that changed it. Takes path::symbol too."""
-        with self._open(context) as (project, _):
-            found = why.why(project, file_path, line=line, limit=limit)
+        found = self._read(context, repos, lambda project, _: why.why(project, file_path, line=line, limit=limit))
         return listing(
             found | {"decisions": found["decisions"][: 2 * limit], "decision_count": len(found["decisions"])}
         )
 
     def ec_attribution(
-        self, context: Context, file_path: str, start_line: int | None = None, end_line: int | None = None
+        self,
+        context: Context,
+        file_path: str,
+        start_line: int | None = None,
+        end_line: int | None = None,
+        repos: Repos = None,
     ) -> Data:
         """Who wrote a file's lines: human, agent, mixed or unknown, with the session, turn and prompt."""
-        with self._open(context) as (project, _):
-            return attribution.attribute_file(project, file_path, start_line, end_line)
+        return self._read(
+            context, repos, lambda project, _: attribution.attribute_file(project, file_path, start_line, end_line)
+        )
 
     def ec_ast_search(
         self,
@@ -32,24 +39,35 @@ class CodeTools(ToolSet):
         symbol_type: str | None = None,
         file_filter: str | None = None,
         limit: Limit = 20,
+        repos: Repos = None,
     ) -> Data:
         """Find functions, methods, classes and types by name or documentation. A result's `anchor` can be linked."""
-        with self._open(context) as (project, _):
+
+        def ask(project: Project, _: Caller) -> Data:
             found = symbol_search.search_symbols(project, query, symbol_type=symbol_type, file=file_filter, limit=limit)
-        return {"results": found, "count": len(found)}
+            return {"results": found, "count": len(found)}
+
+        return self._read(context, repos, ask, ("results", limit))
 
     def ec_checkpoint_list(
-        self, context: Context, session_id: str | None = None, limit: Limit = 20, since: str | None = None
+        self,
+        context: Context,
+        session_id: str | None = None,
+        limit: Limit = 20,
+        since: str | None = None,
+        repos: Repos = None,
     ) -> Data:
         """List commits and saved states of the worktree with their sessions, newest first."""
-        with self._open(context) as (project, _):
-            found = checkpoint_views.list_checkpoints(project, session_id, limit, since)
-        return {"checkpoints": [each | {"files": each["files"][:10]} for each in found], "count": len(found)}
 
-    def ec_rewind(self, context: Context, checkpoint_id: str) -> Data:
+        def ask(project: Project, _: Caller) -> Data:
+            found = checkpoint_views.list_checkpoints(project, session_id, limit, since)
+            return {"checkpoints": [each | {"files": each["files"][:10]} for each in found], "count": len(found)}
+
+        return self._read(context, repos, ask, ("checkpoints", limit))
+
+    def ec_rewind(self, context: Context, checkpoint_id: str, repos: Repos = None) -> Data:
         """A checkpoint, and how the worktree differs from it. Changes nothing; the user restores with `ec rewind`."""
-        with self._open(context) as (project, _):
-            found = rewind.preview(project, checkpoint_id)
+        found = self._read(context, repos, lambda project, _: rewind.preview(project, checkpoint_id))
         cut = {
             name: found[name] and found[name][:_MAX_FILES]
             for name in ("files", "files_snapshot", "changes", "left_alone")

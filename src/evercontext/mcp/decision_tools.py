@@ -1,14 +1,15 @@
 """The tools that read and record decisions."""
 
+from functools import partial
 from typing import Any
 
 from mcp.server.mcpserver import Context
 
-from evercontext.mcp.tool_set import Limit, ToolSet, listing
+from evercontext.mcp.tool_set import Limit, Repos, ToolSet, listing
 from evercontext.services import decision_views, decisions, outcomes, retrieval, staleness
 from evercontext.services.decision_views import Period
 from evercontext.services.decisions import Links
-from evercontext.services.project import Data
+from evercontext.services.project import Caller, Data, Project
 from evercontext.services.retrieval import Filters
 
 Strings = list[str] | None
@@ -24,11 +25,11 @@ class DecisionTools(ToolSet):
         include_stale: bool = True,
         include_filter_stats: bool = False,
         session_id: str | None = None,
+        repos: Repos = None,
     ) -> Data:
         """Decisions for the work in hand: recent turns, uncommitted diff, last checkpoint. Needs no arguments."""
-        with self._open(context, session_id) as (project, caller):
-            result = retrieval.decision_context(project, caller, Filters(limit, include_stale), recent_turns)
-        return listing(result, include_filter_stats)
+        ask = partial(retrieval.decision_context, filters=Filters(limit, include_stale), recent_turns=recent_turns)
+        return listing(self._read(context, repos, ask, ("decisions", limit), session_id), include_filter_stats)
 
     def ec_decision_related(
         self,
@@ -44,20 +45,19 @@ class DecisionTools(ToolSet):
         include_superseded: bool = False,
         include_contradicted: bool = False,
         include_filter_stats: bool = False,
+        repos: Repos = None,
     ) -> Data:
         """Rank decisions against a task, files, a diff or commits. A superseded one gives way to its successor."""
         filters = Filters(limit, include_stale, include_superseded, include_contradicted, Period(since, until))
-        with self._open(context) as (project, caller):
-            result = retrieval.related_decisions(
-                project,
-                caller,
-                filters,
-                text=query or "",
-                files=files or (),
-                diff=diff_text or "",
-                commits=commit_shas or (),
-            )
-        return listing(result, include_filter_stats)
+        ask = partial(
+            retrieval.related_decisions,
+            filters=filters,
+            text=query or "",
+            files=files or (),
+            diff=diff_text or "",
+            commits=commit_shas or (),
+        )
+        return listing(self._read(context, repos, ask, ("decisions", limit)), include_filter_stats)
 
     def ec_decision_search(
         self,
@@ -70,11 +70,12 @@ class DecisionTools(ToolSet):
         include_stale: bool = True,
         include_superseded: bool = False,
         include_contradicted: bool = False,
+        repos: Repos = None,
     ) -> Data:
         """Search decisions with plain text. search_type: hybrid, or fts for words only."""
         filters = Filters(limit, include_stale, include_superseded, include_contradicted, Period(since, until))
-        with self._open(context) as (project, caller):
-            return listing(retrieval.search_decisions(project, caller, filters, query, search_type))
+        ask = partial(retrieval.search_decisions, filters=filters, query=query, search_type=search_type)
+        return listing(self._read(context, repos, ask, ("decisions", limit)))
 
     def ec_decision_list(
         self,
@@ -86,9 +87,11 @@ class DecisionTools(ToolSet):
         until: str | None = None,
         limit: Limit = 20,
         include_contradicted: bool = False,
+        repos: Repos = None,
     ) -> Data:
         """List decisions, newest first. staleness_status: fresh, stale, superseded or contradicted."""
-        with self._open(context) as (project, _):
+
+        def ask(project: Project, _: Caller) -> Data:
             found = decision_views.list_decisions(
                 project,
                 status=staleness_status,
@@ -98,17 +101,19 @@ class DecisionTools(ToolSet):
                 limit=limit,
                 include_contradicted=include_contradicted,
             )
-        return listing({"decisions": found, "count": len(found)})
+            return {"decisions": found, "count": len(found)}
 
-    def ec_decision_get(self, context: Context, decision_id: str) -> Data:
+        return listing(self._read(context, repos, ask, ("decisions", limit)))
+
+    def ec_decision_get(self, context: Context, decision_id: str, repos: Repos = None) -> Data:
         """One decision in full, by its id or the start of it."""
-        with self._open(context) as (project, _):
-            return decision_views.get_decision(project, decision_id)
+        return self._read(context, repos, lambda project, _: decision_views.get_decision(project, decision_id))
 
-    def ec_decision_stale(self, context: Context, decision_id: str) -> Data:
+    def ec_decision_stale(self, context: Context, decision_id: str, repos: Repos = None) -> Data:
         """Whether a decision's code has changed since it was made, with the commits and diff. Changes nothing."""
-        with self._open(context) as (project, _):
-            return staleness.check_staleness(project, decision_id, remember=False)
+        return self._read(
+            context, repos, lambda project, _: staleness.check_staleness(project, decision_id, remember=False)
+        )
 
     def ec_decision_create(
         self,

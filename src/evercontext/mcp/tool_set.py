@@ -1,6 +1,6 @@
 """What every tool starts from, and the shapes that several share."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Annotated
 
@@ -8,16 +8,18 @@ from mcp.server.mcpserver import Context
 from pydantic import Field
 
 from evercontext.domain.text import clip
+from evercontext.services import across
 from evercontext.services.opening import bring_up_to_date, open_project
 from evercontext.services.project import Caller, Data, Project
 from evercontext.services.sessions import mcp_caller, worktree_of
 
 Limit = Annotated[int, Field(ge=1, le=1000)]
+Repos = list[str] | str | None
 
 _EXCERPT = 500
 _LISTED = (
     *("id", "title", "staleness_status", "score", "selection_id", "scope", "tags"),
-    *("superseded_by_id", "replaces_id", "matched_by"),
+    *("superseded_by_id", "replaces_id", "matched_by", "repo_name", "repo_path"),
 )
 
 
@@ -37,6 +39,25 @@ class ToolSet:
             if there.locations.worktree != project.locations.worktree:
                 bring_up_to_date(there)
             yield there, caller
+
+    def _read(
+        self,
+        context: Context,
+        repos: Repos,
+        ask: Callable[[Project, Caller], Data],
+        listed: tuple[str, int] | None = None,
+        session_id: str | None = None,
+    ) -> Data:
+        """Here, or in `repos`. `listed` says where a result has its rows, and how many are wanted."""
+        if not repos:
+            with self._open(context, session_id) as (project, caller):
+                return ask(project, caller)
+        names = [repos] if isinstance(repos, str) else repos
+
+        def there(project: Project) -> Data:
+            return ask(project, Caller("mcp"))
+
+        return across.merged(names, there, *listed) if listed else across.first(names, there)
 
 
 def listing(result: Data, include_filter_stats: bool = False) -> Data:

@@ -80,6 +80,7 @@ def _entry(position: int, selection: Selection, index: Index, share: int) -> str
         "Replaces": index.content(hit.matched.id)["title"] if hit.matched.id != hit.entry.id else None,
         "Files": ", ".join(content["files"]),
         "Scope": content["scope"],
+        "Kind": content["kind"] != "decision" and content["kind"],
     }
     lines = [f"  {label}: {as_data(text[:share])}" for label, text in fields.items() if text]
     return entry + "".join(line + "\n" for line in _fit(lines, share - len(entry.encode())))

@@ -109,7 +109,7 @@ class Index:
 
     def content(self, record_id: str) -> dict[str, Any]:
         """What an injected entry shows."""
-        names = ("title", "rationale", "scope", "author", "rejected_alternatives")
+        names = ("title", "rationale", "scope", "author", "rejected_alternatives", "kind")
         row = self._rows(f"SELECT {', '.join(names)} FROM decisions WHERE id = ?", record_id)[0]
         linked = f"SELECT a.kind, coalesce(s.current, a.target) FROM anchors a {_FOLLOWED} WHERE a.decision_id = ?"
         targets = self._rows(f"{linked} ORDER BY 2", self._worktree, record_id)

@@ -6,23 +6,22 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from uuid import uuid4
 
-from sqlalchemy import delete, select
+from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session
 
 from evercontext import journal
-from evercontext.domain import moments, summaries
+from evercontext.domain import moments, wire
 from evercontext.domain.text import storable
 from evercontext.errors import GitError
 from evercontext.services import commit_events, edits, selections, worktrees
 from evercontext.services.privacy import Privacy
 from evercontext.services.project import Data, Project
-from evercontext.services.sessions import find_turn
+from evercontext.services.sessions import EXCLUDED, find_turn, summarise
 from evercontext.store import meta, search_index
-from evercontext.store.models import Agent, AgentSession, ToolCall, Turn
+from evercontext.store.models import Agent, AgentSession, OperationRow, ToolCall, Turn
 
 _MAX_TEXT = 200_000
 _MAX_DETAIL = 1_000
-_EXCLUDED = "excluded"
 
 
 @dataclass(frozen=True)
@@ -65,7 +64,15 @@ def apply(project: Project, privacy: Privacy, db: Session, name: str, fields: Da
     else:
         step = _STEPS[fields["type"]]
         previous_at = db.scalar(select(AgentSession.last_activity_at).where(AgentSession.id == fields["session"]))
-        step(_Event(project, privacy, db, name, fields, at, _touch_session(db, fields, at), previous_at))
+        if not _is_of_erased_session(db, fields, at, previous_at):
+            step(_Event(project, privacy, db, name, fields, at, _touch_session(db, fields, at), previous_at))
+
+
+def _is_of_erased_session(db: Session, fields: Data, at: str, previous_at: str | None) -> bool:
+    """Its old events must not come back, nor the rest of a turn that was under way. A new prompt starts afresh."""
+    named = OperationRow.record_id == wire.SESSION + wire.file_name(fields["session"])
+    erased_at = db.scalar(select(func.max(OperationRow.at)).where(named))
+    return erased_at is not None and (at < erased_at or (previous_at is None and fields["type"] != "prompt"))
 
 
 def _touch_session(db: Session, fields: Data, at: str) -> AgentSession:
@@ -89,7 +96,7 @@ def _session_start(event: _Event) -> None:
 def _session_end(event: _Event) -> None:
     event.session.ended_at = event.at
     _close(event.turn())
-    _summarise(event)
+    summarise(event.db, event.session)
     if event.fields.get("checkpoint") and event.session.total_turns:
         try:
             commit_events.record_session_end(event.project, event.db, event.fields, event.session.session_title)
@@ -105,17 +112,17 @@ def _prompt(event: _Event) -> None:
         _close(turn)
         turn = _new_turn(event, excluded)
     if excluded:  # also when typed mid-turn: the reply would speak of it
-        turn.turn_status = _EXCLUDED
-    elif turn.turn_status != _EXCLUDED:  # a message typed mid-turn extends the turn
+        turn.turn_status = EXCLUDED
+    elif turn.turn_status != EXCLUDED:  # a message typed mid-turn extends the turn
         turn.user_message = _joined(turn.user_message, event.text())
         turn.prompt_event = event.name
         search_index.put_text(event.db, turn)
-        _summarise(event)
+        summarise(event.db, event.session)
 
 
 def _stop(event: _Event) -> None:
     turn = event.turn() or _new_turn(event, event.is_excluded())
-    if turn.turn_status == _EXCLUDED:
+    if turn.turn_status == EXCLUDED:
         return
     turn.turn_status = "failed" if event.fields["failed"] else "completed"
     turn.model_name = event.fields["model"] or turn.model_name
@@ -123,7 +130,7 @@ def _stop(event: _Event) -> None:
     if not event.is_excluded():
         turn.assistant_summary = _joined(turn.assistant_summary, event.text()) or None
     search_index.put_text(event.db, turn)
-    _summarise(event)
+    summarise(event.db, event.session)
 
 
 def _tool(event: _Event) -> None:
@@ -133,7 +140,7 @@ def _tool(event: _Event) -> None:
         same = ToolCall.session_id == event.session.id, ToolCall.tool_use_id == fields["tool_use_id"]
         start = delete(ToolCall).where(*same).returning(ToolCall.timestamp, ToolCall.head)
         began, head = event.db.execute(start).first() or (began, head)
-    if (turn and turn.turn_status == _EXCLUDED) or event.is_excluded("detail") or event.is_excluded("error"):
+    if (turn and turn.turn_status == EXCLUDED) or event.is_excluded("detail") or event.is_excluded("error"):
         return
     if fields["agent_id"]:
         _agent(event, turn)
@@ -164,7 +171,7 @@ def _tool(event: _Event) -> None:
 
 def _subagent(event: _Event) -> None:
     turn = event.turn()
-    if not event.fields["agent_id"] or (turn and turn.turn_status == _EXCLUDED):
+    if not event.fields["agent_id"] or (turn and turn.turn_status == EXCLUDED):
         return
     agent = _agent(event, turn)
     agent.ended_at = event.at if event.fields["type"] == "agent_stop" else None
@@ -183,12 +190,13 @@ def _agent(event: _Event, turn: Turn | None) -> Agent:
 
 def _new_turn(event: _Event, excluded: bool) -> Turn:
     event.session.total_turns += not excluded
+    last = event.db.scalar(select(func.max(Turn.turn_number)).where(Turn.session_id == event.session.id))
     turn = Turn(
         id=str(uuid4()),
         session_id=event.session.id,
-        turn_number=None if excluded else event.session.total_turns,
+        turn_number=None if excluded else (last or 0) + 1,
         prompt_id=event.fields["prompt_id"],
-        turn_status=_EXCLUDED if excluded else "in_progress",
+        turn_status=EXCLUDED if excluded else "in_progress",
         timestamp=event.at,
         git_commit_hash=event.fields["commit"],
         git_branch=event.fields["branch"],
@@ -208,22 +216,6 @@ def _joined(before: str | None, more: str | None) -> str:
     if not before or not more or before == more:
         return before or more or ""
     return f"{before}\n\n{more}"
-
-
-def _summarise(event: _Event) -> None:
-    db, session = event.db, event.session
-    its_turns = Turn.session_id == session.id, Turn.turn_number.is_not(None)
-    prompts = db.scalars(select(Turn.user_message).where(*its_turns).order_by(Turn.number).limit(3)).all()
-    replies = select(Turn.assistant_summary).where(*its_turns, Turn.assistant_summary.is_not(None))
-    edits = select(ToolCall.file).where(ToolCall.session_id == session.id, ToolCall.edited).distinct()
-    session.session_title = summaries.title(list(prompts))
-    session.session_summary = summaries.summary(
-        session.session_title,
-        session.total_turns,
-        [path for path in db.scalars(edits) if path],
-        db.scalar(replies.order_by(Turn.number.desc()).limit(1)),
-    )
-    search_index.put_text(db, session)
 
 
 _STEPS: dict[str, Callable[[_Event], None]] = {

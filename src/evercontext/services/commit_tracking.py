@@ -18,6 +18,7 @@ from evercontext.services import checkpoints, copy_search, worktrees
 from evercontext.services.checkpoint_views import COMMIT, describe_change
 from evercontext.services.edits import Observer
 from evercontext.services.project import Project
+from evercontext.services.sharing.destinations import destinations
 from evercontext.store import meta, rewrites
 from evercontext.store.models import AnchorRow, AnchorState, Checkpoint, Worktree
 
@@ -29,7 +30,7 @@ _MAX_OBSERVED = 20
 
 def start_from_here(project: Project, *, watching: bool) -> None:
     """What is in history now was not made while we were watching."""
-    tips = [*history.tips(project.repository).values(), *filter(None, [project.head()])]
+    tips = [*_code_tips(project).values(), *filter(None, [project.head()])]
     with project.db.write() as db:
         worktrees.put_seen_tips(db, tips)
         if watching:
@@ -41,11 +42,16 @@ def catch_up(project: Project, head: str | None, last_head: str | None, *, thoro
     _CatchUp(project, head).run(last_head, thorough)
 
 
+def _code_tips(project: Project) -> dict[str, str]:
+    shared = {ref for each in destinations(project.config) for ref in (each.ref, each.tracking)}
+    return {ref: commit for ref, commit in history.tips(project.repository).items() if ref not in shared}
+
+
 class _CatchUp:
     def __init__(self, project: Project, head: str | None) -> None:
         self._project, self._git = project, project.repository
         self._head = [head] if head else []
-        self._refs = history.tips(self._git)
+        self._refs = _code_tips(project)
         with project.db.read() as db:
             self._seen = worktrees.seen_tips(db)
             self._links = db.scalars(select(AnchorRow).where(AnchorRow.kind == anchors.COMMIT)).all()

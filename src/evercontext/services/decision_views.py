@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, case, exists, func, select
 from sqlalchemy.orm import Session
 
 from evercontext.domain import anchors, lifecycle, moments
+from evercontext.domain.records import DECISION, GLOBAL
 from evercontext.errors import InvalidInputError
 from evercontext.services.anchoring import target_of
 from evercontext.services.project import Data, Project
@@ -70,10 +71,14 @@ def list_decisions(
     period: Period | None = None,
     limit: int = 20,
     include_contradicted: bool = False,
+    notes: bool = False,
 ) -> list[Data]:
-    """Newest first. Contradicted ones are left out unless they are asked for, by the flag or by `status`."""
+    """Newest first. Contradicted ones are left out unless they are asked for, by the flag or by `status`.
+
+    `notes` lists the records of other kinds instead.
+    """
     wanted = select(Decision.id, Decision.tags).where(
-        Decision.created_at.between(*(period or Period()).bounds(project))
+        Decision.created_at.between(*(period or Period()).bounds(project)), (Decision.kind == DECISION) != notes
     )
     if status:
         wanted = wanted.where(_status_here(project) == checked_choice("status", status, lifecycle.STATUSES))
@@ -106,7 +111,12 @@ def describe(project: Project, db: Session, ids: Sequence[str]) -> list[Data]:
                 for group, kinds in _GROUPS.items()
             }
             fields = {name: getattr(row, name) for name in _FIELDS}
-            found[row.id] = fields | {"staleness_status": status} | groups | {"links": links[row.id]}
+            found[row.id] = (
+                fields
+                | {"staleness_status": status, "global": row.source == GLOBAL}
+                | groups
+                | {"links": links[row.id]}
+            )
     return [found[each] for each in ids if each in found]
 
 

@@ -36,11 +36,12 @@ class Links:
 
 
 def create_decision(project: Project, caller: Caller, title: str, links: Links | None = None, **fields: Any) -> Data:
-    """`fields`: rationale, scope, tags, rejected_alternatives, supporting_evidence."""
+    """`fields`: rationale, scope, tags, rejected_alternatives, supporting_evidence; and kind."""
+    kind = fields.pop("kind", DECISION)
     checked = drafts.checked(project.privacy, title=title, **fields)
     linked = _anchors(project, links or Links())
-    change = creation(caller, project.branch, checked, linked)
-    warnings = _redacted([title, fields], checked) + _unmatched(linked)
+    change = creation(caller, project.branch, checked | {"kind": kind}, linked)
+    warnings = redacted([title, fields], checked) + _unmatched(linked)
     author = project.author
     with project.db.write() as db:
         twins = select(Decision.id).where(Decision.title == checked["title"], Decision.status == lifecycle.FRESH)
@@ -68,7 +69,7 @@ def update_decision(project: Project, decision_id: str, **fields: Any) -> Data:
         if changed := {name: value for name, value in checked.items() if getattr(decision, name) != value}:
             log.write(db, project.author, [(decision_id, "update", changed)])
     embed_later(project)
-    return get_decision(project, decision_id) | {"warnings": _redacted(fields, checked)}
+    return get_decision(project, decision_id) | {"warnings": redacted(fields, checked)}
 
 
 def link_decision(project: Project, decision_id: str, links: Links) -> Data:
@@ -102,7 +103,7 @@ def unlink_decision(project: Project, decision_id: str, links: Links) -> Data:
 def embed_later(project: Project) -> None:
     with project.db.read() as db:
         has_model = meta.get(db, "model") is not None
-    if has_model and project.config.flag("decisions.auto_embed"):
+    if (has_model and project.config.flag("decisions.auto_embed")) or project.config.flag("sync.auto_sync"):
         wake_worker(project.locations)
 
 
@@ -114,7 +115,7 @@ def _anchors(project: Project, links: Links) -> list[Anchor]:
         return found + [Anchor(anchors.CHECKPOINT, find(db, Checkpoint, each).id) for each in links.checkpoints]
 
 
-def _redacted(given: object, stored: object) -> list[str]:
+def redacted(given: object, stored: object) -> list[str]:
     changed = str(stored).count(REDACTED) > str(given).count(REDACTED)
     return [f"What looked like a secret was stored as {REDACTED}. If it was none, reword it."] * changed
 

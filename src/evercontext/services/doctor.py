@@ -23,6 +23,7 @@ from evercontext.services import git_hooks, indexing, ingest, installation
 from evercontext.services.firing import fire
 from evercontext.services.opening import open_project
 from evercontext.services.project import Data, Project
+from evercontext.services.sharing import sync
 from evercontext.store.models import Decision, RetrievalEvent
 from evercontext.trail import Trail
 
@@ -115,8 +116,19 @@ def _git_hooks(locations: Locations) -> Finding:
             if not os.path.exists(program := shlex.split(line)[0]):
                 return FAILED, f"{path} calls {program}, which is gone. Run `ec enable` again."
     if silent:
-        return WARNING, f"{', '.join(silent)} does not call ec, so commits are caught up later. Run `ec enable`."
+        return WARNING, f"{', '.join(silent)} does not call ec, so {_cost(silent)}. Run `ec enable`."
     return OK, os.path.dirname(paths[0])
+
+
+def _cost(silent: list[str]) -> str:
+    costs = ("a push does not sync" if path.endswith("pre-push") else "commits are caught up later" for path in silent)
+    return " and ".join(dict.fromkeys(costs))
+
+
+def _sync(locations: Locations) -> Finding:
+    with Project(locations) as project:
+        state = sync.state_of(project)
+    return WARNING if state["last_error"] or state["skipped"] else OK, sync.explain(state)
 
 
 def _mcp_server(locations: Locations) -> Finding:
@@ -166,6 +178,7 @@ _CHECKS: dict[str, Callable[[Locations], Finding]] = {
     "git hook": _git_hooks,
     "MCP server": _mcp_server,
     "ranking": _ranking,
+    "sync": _sync,
     "inbox": _inbox,
     "logged failures": _failures,
     "deadlines": _deadlines,

@@ -28,6 +28,7 @@ class Verdict:
     changed: bool = False
     uncommitted: bool = False
     steps: tuple[Step, ...] = ()
+    own_work: bool = False  # some change was the work of the session that made the decision
 
 
 class Drift:
@@ -50,7 +51,10 @@ class Drift:
         if now == anchor.baseline_hash or (reach and now):
             return verdict
         responsible = []
-        for step in self._responsible(anchor, session_id, steps, now):
+        for step in self._responsible(anchor, steps, now):
+            if self._own.made(session_id, anchor, step):
+                verdict = replace(verdict, own_work=True)
+                continue
             responsible.append(step)
             if not explain:
                 break
@@ -176,9 +180,7 @@ class Drift:
             paths = [each.change.path for each in self._timeline.beside(step)[:10_000] if not any(each.change.befores)]
         return {path.removesuffix(rest) for path in paths if path.endswith("/" + rest)}
 
-    def _responsible(
-        self, anchor: Anchor, session_id: str | None, steps: list[Step], now: str | None
-    ) -> Iterator[Step]:
+    def _responsible(self, anchor: Anchor, steps: list[Step], now: str | None) -> Iterator[Step]:
         symbol = anchor.target[len(anchors.path_of(anchor.target)) :]
         reach, explained = anchor.kind in (anchors.FOLDER, anchors.GLOB), False
         for step in reversed(steps):
@@ -194,7 +196,7 @@ class Drift:
                 continue
             # An anchor that had nothing behind it names work still to be done, and doing it is no change of mind.
             real = anchor.baseline_hash is not None or any(befores)
-            if real and self._is_later(anchor, step) and not self._own.made(session_id, anchor, step):
+            if real and self._is_later(anchor, step):
                 yield step
 
     def _is_later(self, anchor: Anchor, step: Step) -> bool:

@@ -5,9 +5,10 @@ from __future__ import annotations
 from filelock import FileLock, Timeout
 from sqlalchemy import select
 
+from evercontext.domain.anchors import COMMIT
 from evercontext.services import commit_tracking, edits, ingest, staleness, worktrees
 from evercontext.services.project import Project
-from evercontext.store.models import Worktree
+from evercontext.store.models import AnchorRow, Worktree
 
 
 def is_behind(project: Project) -> bool:
@@ -47,16 +48,21 @@ def _follow(project: Project, thorough: bool) -> None:
     with project.db.write() as db:
         row = worktrees.row_of(db, project.locations)
         due, moved, last_head = row.due, row.refs_stamp != stamp, row.head
-        row.due, row.refs_stamp = False, _UNDER_WAY
+        row.due, row.refs_stamp, arrived = False, _UNDER_WAY, set(row.unchecked)
+        linked = set(db.scalars(select(AnchorRow.decision_id).where(AnchorRow.kind == COMMIT))) if arrived else set()
     if due and project.config.flag("capture.auto_capture") and project.locations.is_active():
         edits.survey(project)
     ingest.drain(project, wait=5)
     if moved or thorough:
-        commit_tracking.catch_up(project, head, last_head, thorough=thorough or last_head is None)
-    staleness.refresh(project, head, last_head)
+        commit_tracking.catch_up(
+            project, head, last_head, thorough=thorough or last_head is None or bool(arrived & linked)
+        )
+    staleness.refresh(project, head, last_head, arrived)
     with project.db.write() as db:
         row = worktrees.row_of(db, project.locations)
-        row.head, row.refs_stamp = head, stamp if row.refs_stamp == _UNDER_WAY else None
+        if row.refs_stamp == _UNDER_WAY:
+            row.refs_stamp, row.unchecked = stamp, []
+        row.head = head
 
 
 _UNDER_WAY = "under way"  # an event that asks for another look clears it

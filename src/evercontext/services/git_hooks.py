@@ -14,13 +14,16 @@ from evercontext.services.project import Data
 _NEW_HOOK = "#!/bin/sh\n"
 _CREATED = "# ec made this file, and removes it again if nothing else is added."
 _USED_BY = "# used by: "
-HOOKS = {"post-commit": "PostCommit", "post-merge": "PostMerge", "post-rewrite": "PostRewrite"}
+HOOKS = {"post-commit": "PostCommit", "post-merge": "PostMerge", "post-rewrite": "PostRewrite", "pre-push": "PrePush"}
 
 
-def hook_line(program: list[str], name: str) -> str:
-    """It prints nothing and cannot fail. Only post-rewrite's reads its input."""
-    given = '"${1-}"' if name == "post-rewrite" else "</dev/null"
-    return f"{shlex.join(program)} hook handle --type {HOOKS[name]} {given} >/dev/null 2>&1 || true"
+def hook_line(program: list[str], name: str, *, piped: bool = False) -> str:
+    """It cannot fail. Only pre-push's may print, and unless it is `piped`, only post-rewrite's reads the input."""
+    given = {"post-rewrite": '"${1-}"', "pre-push": '"${1-}"' if piped else '"${1-}" </dev/null'}.get(
+        name, "</dev/null"
+    )
+    shown = ">&2 2>/dev/null" if name == "pre-push" else ">/dev/null 2>&1"
+    return f"{shlex.join(program)} hook handle --type {HOOKS[name]} {given} {shown} || true"
 
 
 def hook_paths(locations: Locations) -> list[str]:
@@ -30,16 +33,14 @@ def hook_paths(locations: Locations) -> list[str]:
 
 def _block(program: list[str], name: str) -> list[str]:
     """The rest of the hook runs as it did, and gets the same input."""
-    line = hook_line(program, name)
-    if name != "post-rewrite":
+    line = hook_line(program, name, piped=True)
+    if name not in ("post-rewrite", "pre-push"):
         return [line]
-    return [
-        "ec_input=$(cat)",
-        "# post-commit has already read an amend from the reflog.",
-        '[ "${1-}" = amend ] && [ -f "$(git rev-parse --git-path logs/HEAD)" ] || printf \'%s\\n\' "$ec_input" |',
-        line,
-        *("exec <<EC_INPUT", "$ec_input", "EC_INPUT"),
-    ]
+    feed = ["printf '%s\\n' \"$ec_input\" |"]
+    if name == "post-rewrite":
+        skip = '[ "${1-}" = amend ] && [ -f "$(git rev-parse --git-path logs/HEAD)" ] ||'
+        feed = ["# post-commit has already read an amend from the reflog.", f"{skip} {feed[0]}"]
+    return ["ec_input=$(cat)", *feed, line, '[ -z "$ec_input" ] || exec <<EC_INPUT', "$ec_input", "EC_INPUT"]
 
 
 def install(locations: Locations, program: list[str], path: str) -> Data:

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from evercontext import journal
-from evercontext.errors import EcError, GitError
-from evercontext.services import following, ingest
+from evercontext.errors import EcError, GitError, StoreError
+from evercontext.services import following, global_notes, ingest
 from evercontext.services.project import Project, locate
+from evercontext.services.sharing import receiving
 from evercontext.wake import wake_worker
 
 _WAIT_SECONDS = 5.0
@@ -18,8 +19,25 @@ _WAIT_SECONDS = 5.0
 def open_project(start: str = ".") -> Iterator[Project]:
     """With what just happened, in the agent and in git, already in it if that can be done in time."""
     with Project(locate(start)) as project:
+        take_in(project, _WAIT_SECONDS)
         bring_up_to_date(project)
         yield project
+        with suppress(EcError, OSError):  # a change to a global note that cannot be passed on now is later
+            global_notes.exchange(project)
+
+
+def take_in(project: Project, wait: float) -> None:
+    """The user's global notes, and what a `git fetch` has brought from the team."""
+    try:
+        global_notes.exchange(project)
+        if receiving.has_news(project):
+            receiving.pick_up(project, wait=wait)
+            if wait:
+                wake_worker(project.locations)  # to embed it
+    except StoreError:
+        return
+    except (EcError, OSError) as error:
+        journal.note(project.locations, "importing", error)
 
 
 def bring_up_to_date(project: Project) -> None:

@@ -7,8 +7,10 @@ from uuid import uuid4
 from sqlalchemy.orm import Session
 
 from evercontext.domain import lifecycle, moments
+from evercontext.domain.records import GLOBAL
 from evercontext.errors import InvalidInputError
 from evercontext.services.decision_views import checked_choice, describe, describe_outcome, get_decision, successor_of
+from evercontext.services.merging import promote_if_due
 from evercontext.services.project import Caller, Data, Project
 from evercontext.services.selections import latest_selection
 from evercontext.store import log
@@ -84,7 +86,12 @@ def supersede(project: Project, old_id: str, new_id: str, reason: str | None = N
     """The old decision as it now stands. Saying the same twice changes nothing."""
     reason = project.privacy.clean_optional(reason, _MAX_NOTE)
     with project.db.write() as db:
-        old_id, new_id = find(db, Decision, old_id).id, find(db, Decision, new_id).id
+        pair = find(db, Decision, old_id), find(db, Decision, new_id)
+        old_id, new_id = (each.id for each in pair)
+        if sum(each.source == GLOBAL for each in pair) == 1:
+            raise InvalidInputError(
+                "One of the two is global and one is not. Retire the old one with `ec decision stale --status`."
+            )
         if old_id == new_id:
             raise InvalidInputError("A decision cannot supersede itself. Create its replacement first.")
         if lifecycle.would_cycle(old_id, new_id, lambda each: successor_of(db, each)):
@@ -114,7 +121,6 @@ def _add_outcome(
     local = {"retrieval_selection_id": selection_id, "session_id": caller.session_id, "turn_id": caller.turn_id}
     payload = {"outcome_type": outcome_type, "note": note}
     (operation,) = log.write(db, project.author, [(decision_id, "outcome", payload)], local)
-    threshold = project.config.integer("decisions.auto_promotion_contradicted_threshold")
-    if outcome_type == "contradicted" and log.load(db, [decision_id])[decision_id].due_for_promotion(threshold):
-        log.write(db, project.author, [(decision_id, "promote", {})])
+    if outcome_type == "contradicted":
+        promote_if_due(project, db, [decision_id])
     return operation.id

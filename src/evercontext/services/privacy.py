@@ -1,4 +1,4 @@
-"""The one filter that text passes on its way into the store."""
+"""The one filter that text passes on its way into the store, and again on its way out."""
 
 from __future__ import annotations
 
@@ -14,11 +14,15 @@ from evercontext.providers.patterns import Patterns
 
 
 class Privacy:
-    """`also` adds to the lists in `settings`, in the form of Config.privacy_lists."""
+    """`also` adds to the lists in `settings`, in the form of Config.privacy_lists. `outbound` always filters."""
 
-    def __init__(self, settings: Config, also: dict[str, list[str]], report: Callable[[str], None]) -> None:
+    def __init__(
+        self, settings: Config, also: dict[str, list[str]], report: Callable[[str], None], *, outbound: bool = False
+    ) -> None:
         if settings.failed_closed:
-            raise InvalidInputError("Nothing is stored while the privacy settings cannot be read. See `ec doctor`.")
+            raise InvalidInputError(
+                "Nothing is stored or sent while the privacy settings cannot be read. See `ec doctor`."
+            )
         own = settings.privacy_lists()
 
         def both(name: str) -> list[str]:
@@ -27,7 +31,7 @@ class Privacy:
         def timed_out(pattern: str) -> None:
             report(f"the pattern {pattern!r} ran out of time, so a text was withheld")
 
-        self._filter_secrets = settings.flag("security.filter_secrets")
+        self._filter_secrets = outbound or settings.flag("security.filter_secrets")
         self._secrets = Patterns(both("secrets"), timed_out)
         self._filtered = Patterns(both("filtered"), timed_out)
         self._excluded = Patterns(both("excluded"), timed_out)

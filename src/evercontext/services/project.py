@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 from evercontext import config, journal
@@ -58,8 +58,8 @@ class Project:
     def privacy(self) -> Privacy:
         return self.privacy_with({})
 
-    def privacy_with(self, lists: dict[str, list[str]]) -> Privacy:
-        return Privacy(self.config, lists, lambda message: journal.note(self.locations, "privacy", message))
+    def privacy_with(self, lists: dict[str, list[str]], *, outbound: bool = False) -> Privacy:
+        return Privacy(self.config, lists, partial(journal.note, self.locations, "privacy"), outbound=outbound)
 
     @cached_property
     def author(self) -> str:

@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import os
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
-from sqlalchemy import Select, select
+from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
 from evercontext.agents import claude
-from evercontext.domain import moments
+from evercontext.domain import moments, summaries
 from evercontext.errors import InvalidInputError
 from evercontext.locations import Locations, discover
 from evercontext.services.project import Caller, Data, Project
+from evercontext.store import search_index
 from evercontext.store.lookup import find
 from evercontext.store.models import Agent, AgentSession, ToolCall, Turn
 
+EXCLUDED = "excluded"
+ELSEWHERE = "/"  # the worktree of a session from another clone. Git allows no such name
 _IDLE_HOURS = 4  # a killed session never ends, so one that is silent this long no longer counts as active
 
 
@@ -104,13 +107,51 @@ def recent_turns(db: Session, session_id: str, limit: int | None) -> list[Data]:
     return describe_turns(db, db.scalars(kept.order_by(Turn.number.desc()).limit(limit)).all()[::-1])
 
 
+def turns_quoting(db: Session, text: str) -> set[str | None]:
+    said = Turn.user_message.contains(text, autoescape=True) | Turn.assistant_summary.contains(text, autoescape=True)
+    run = select(ToolCall.turn_id).where(ToolCall.detail.contains(text, autoescape=True), ToolCall.turn_id.is_not(None))
+    return {*db.scalars(select(Turn.id).where(said)), *db.scalars(run)}
+
+
+def words_of(
+    db: Session, session: AgentSession, clean: Callable[[str], str] = str, without: Collection[str] = ()
+) -> Data:
+    """Its title and summary, from its turns as `clean` leaves them and `without` some."""
+    its_turns = Turn.session_id == session.id, Turn.turn_number.is_not(None), Turn.id.not_in(without)
+    prompts = db.scalars(select(Turn.user_message).where(*its_turns).order_by(Turn.number).limit(3))
+    replies = select(Turn.assistant_summary).where(*its_turns, Turn.assistant_summary.is_not(None))
+    theirs = ToolCall.session_id == session.id, func.coalesce(ToolCall.turn_id, "").not_in(without)
+    edits = select(ToolCall.file).where(*theirs, ToolCall.edited).distinct()
+    title, reply = summaries.title(list(map(clean, prompts))), db.scalar(replies.order_by(Turn.number.desc()).limit(1))
+    edited = list(filter(None, (path and clean(path) for path in db.scalars(edits))))
+    summary = summaries.summary(title, session.total_turns, edited, reply and clean(reply))
+    return {"session_title": title, "session_summary": summary}
+
+
+def summarise(db: Session, session: AgentSession) -> None:
+    for name, text in words_of(db, session).items():
+        setattr(session, name, text)
+    search_index.put_text(db, session)
+
+
+def recount(db: Session, session: AgentSession) -> None:
+    """After some of its turns were erased."""
+    session.total_turns = db.scalar(select(func.count(Turn.turn_number)).where(Turn.session_id == session.id)) or 0
+    summarise(db, session)
+
+
 def describe_session(session: AgentSession) -> Data:
     names = ("session_type", "session_title", "session_summary", "branch", "total_turns")
     times = ("started_at", "last_activity_at", "ended_at")
     active = session.ended_at is None and session.last_activity_at > moments.ago(hours=_IDLE_HOURS)
     status = "active" if active else "ended" if session.ended_at else "idle"
     fields = {name: getattr(session, name) for name in (*names, *times)}
-    return {"id": session.id, "session_id": session.id, "status": status} | fields
+    return {
+        "id": session.id,
+        "session_id": session.id,
+        "status": status,
+        "imported": session.worktree == ELSEWHERE,
+    } | fields
 
 
 def describe_turns(db: Session, turns: Sequence[Turn]) -> list[Data]:
@@ -133,6 +174,8 @@ def _describe_turn(turn: Turn, calls: list[ToolCall]) -> Data:
         "files_touched": list(dict.fromkeys(call.file for call in calls if call.file and call.status == "completed")),
         "files_edited": list(dict.fromkeys(call.file for call in calls if call.file and call.edited)),
         "tool_calls": [{name: getattr(call, name) for name in of_a_call} for call in calls],
+        "imported": turn.imported is not None,
+        **(turn.imported or {}),
     }
 
 

@@ -12,13 +12,14 @@ from evercontext.errors import EcError, ModelError
 from evercontext.git import blocks
 from evercontext.git.repository import Repository
 from evercontext.locations import Locations
-from evercontext.services import git_hooks, indexing
+from evercontext.services import git_hooks, global_notes, indexing, registry, settings
 from evercontext.services.commit_tracking import start_from_here
 from evercontext.services.install_memo import InstallMemo
 from evercontext.services.installation import hooks_file, own_program, registry_file
 from evercontext.services.json_file import JsonFile
 from evercontext.services.opening import open_project
 from evercontext.services.project import Data, Progress, Project, no_progress
+from evercontext.services.sharing import sync
 from evercontext.wake import wake_worker
 
 
@@ -28,6 +29,9 @@ def init(locations: Locations) -> Data:
     with Project(locations) as project:
         if created:
             start_from_here(project, watching=False)
+        with suppress(OSError):  # a home that cannot be written costs only -g
+            registry.register(locations)
+        global_notes.exchange(project)
         return {"store": locations.database, "created": created}
 
 
@@ -37,6 +41,7 @@ def enable(
     with_git_hooks: bool = True,
     with_model: bool = True,
     register: bool = True,
+    with_sync: bool = False,
     progress: Progress = no_progress,
 ) -> Data:
     """Every file is read and checked before the first is written."""
@@ -69,7 +74,13 @@ def enable(
     paths = {"hooks_file": edits["hooks"].path, "mcp_file": edits["registry"].path if register else None}
     if edits["hooks"].data.get("disableAllHooks"):
         result["warnings"] = [f"No hook will run while disableAllHooks is set in {claude_settings.HOOKS_FILE}."]
-    return result | paths | {"git_hooks": installed} | _prepare_ranking(locations, with_model, progress)
+    if with_sync:
+        settings.set_value(locations, "sync.auto_sync_on_push", "true")
+    with Project(locations) as project:
+        pulled = sync.first_pull(project, progress)
+        shared = {"imported": pulled["imported"], "sync": sync.state_of(project)}
+    result["warnings"] = result.get("warnings", []) + pulled["warnings"]
+    return result | paths | shared | {"git_hooks": installed} | _prepare_ranking(locations, with_model, progress)
 
 
 def disable(locations: Locations) -> Data:
@@ -77,14 +88,15 @@ def disable(locations: Locations) -> Data:
     memo, root = InstallMemo(locations), locations.main_worktree
     hooks = hooks_file(locations)
     _unregister_old_place(memo)
-    registry = registry_file(locations) if "registry" in memo.json_files or not memo.json_files else None
+    registry.unregister(root)
+    servers = registry_file(locations) if "registry" in memo.json_files or not memo.json_files else None
     if os.path.isdir(locations.state):
         files.write_atomically(locations.disabled_marker, b"")
     claude_settings.remove_hooks(hooks.data)
     undone = [hooks.path] if hooks.undo(memo.json_files.get("hooks", {})) else []
-    if registry:
-        claude_settings.remove_server(registry.data, root)
-        undone += [registry.path] if registry.undo(memo.json_files.get("registry", {})) else []
+    if servers:
+        claude_settings.remove_server(servers.data, root)
+        undone += [servers.path] if servers.undo(memo.json_files.get("registry", {})) else []
     known = {*git_hooks.hook_paths(locations), *memo.git_hooks}
     undone += [path for path in sorted(known) if git_hooks.uninstall(locations, path)]
     exclude = _exclude_file(locations)
@@ -111,10 +123,13 @@ def _edited_files(locations: Locations, program: list[str], register: bool) -> d
 
 def _unregister_old_place(memo: InstallMemo) -> None:
     """The server is registered by path, so a repository that was moved leaves an entry behind."""
-    if "registry" in memo.json_files and not os.path.exists(memo.project):
-        registry = JsonFile(claude_settings.registry_path(), claude_settings.server_containers(memo.project))
-        claude_settings.remove_server(registry.data, memo.project)
-        registry.undo(memo.json_files["registry"])
+    if os.path.exists(memo.project):
+        return
+    registry.unregister(memo.project)
+    if "registry" in memo.json_files:
+        servers = JsonFile(claude_settings.registry_path(), claude_settings.server_containers(memo.project))
+        claude_settings.remove_server(servers.data, memo.project)
+        servers.undo(memo.json_files["registry"])
 
 
 def _prepare_ranking(locations: Locations, with_model: bool, progress: Progress) -> Data:

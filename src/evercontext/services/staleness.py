@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields
 
 from sqlalchemy import ColumnElement, delete, select
@@ -75,11 +75,11 @@ def check_all(project: Project, progress: Progress = no_progress) -> Data:
     return {"checked": len({link.decision_id for link in links}), "stale_count": len(stale), "stale": stale}
 
 
-def refresh(project: Project, head: str | None, last_head: str | None) -> None:
-    """After HEAD has moved, or files may have. While history only grows, most findings stand without reading it."""
+def refresh(project: Project, head: str | None, last_head: str | None, arrived: Collection[str] = ()) -> None:
+    """After HEAD has moved, files may have, or records `arrived`. While history only grows, most findings stand."""
     links = _links(project)
     if head == last_head:
-        links = [link for link in links if link.state and link.state.uncommitted]
+        links = [link for link in links if link.decision_id in arrived or (link.state and link.state.uncommitted)]
     if not links:
         return
     grown = last_head and head and last_head in history.commits(project.repository, [last_head])
@@ -89,6 +89,25 @@ def refresh(project: Project, head: str | None, last_head: str | None) -> None:
         links = [link for link in links if not (grown and _stands(link, contents))]
         verdicts = _judge(project, contents, links)
     _store(project, links, verdicts, renames_only=not project.config.flag("decisions.auto_stale_check"))
+
+
+def settle_own_work(project: Project) -> None:
+    """New baselines where only the deciding session's commits have changed an anchor. No other clone can know that."""
+    spared = ~AnchorState.changed, ~AnchorState.uncommitted, AnchorState.content_hash != AnchorRow.baseline_hash
+    if not (links := _links(project, Decision.session_id.is_not(None), Decision.status == lifecycle.FRESH, *spared)):
+        return
+    with blobs.reader(project.repository) as read:
+        verdicts = _judge(project, Contents(project, read), links)
+    now = Baselines(project)
+    changes = [
+        change
+        for link, verdict in zip(links, verdicts, strict=True)
+        if verdict.own_work and verdict.content_hash and not (verdict.changed or verdict.uncommitted)
+        for change in _rebased(link.decision_id, {link.anchor: now.anchor(storable(verdict.current))})
+    ]
+    if changes:
+        with project.db.write() as db:
+            log.write(db, project.author, changes)
 
 
 def set_status(project: Project, decision_id: str, status: str) -> Data:
@@ -121,6 +140,10 @@ def _reanchoring(project: Project, decision_id: str) -> list[log.Change]:
         verdicts = _judge(project, Contents(project, read), links)
     now = Baselines(project)
     taken = {link.anchor: now.anchor(storable(verdict.current)) for link, verdict in zip(links, verdicts, strict=True)}
+    return _rebased(decision_id, taken)
+
+
+def _rebased(decision_id: str, taken: dict[Anchor, Anchor]) -> list[log.Change]:
     moved = {old: new for old, new in taken.items() if old.target != new.target}
     payloads = {
         "unlink": [{"kind": old.kind, "target": old.target} for old in moved],

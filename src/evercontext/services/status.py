@@ -9,9 +9,11 @@ from sqlalchemy import Select, func, select
 
 from evercontext import inbox
 from evercontext.agents import claude_settings
+from evercontext.domain.records import DECISION
 from evercontext.errors import InvalidInputError
 from evercontext.services import checkpoint_views, indexing, installation, sessions
 from evercontext.services.project import Data, Project
+from evercontext.services.sharing import sync
 from evercontext.store.models import AgentSession, Checkpoint, Decision, RetrievalEvent, Turn
 
 HOOK_SOURCES = ("prompt", "late")
@@ -23,7 +25,8 @@ def status(project: Project) -> Data:
         "sessions": select(AgentSession.number),
         "turns": select(Turn.number).where(Turn.turn_number.is_not(None)),
         "checkpoints": select(Checkpoint.id).where(checkpoint_views.is_listed()),
-        "decisions": select(Decision.number),
+        "decisions": select(Decision.number).where(Decision.kind == DECISION),
+        "notes": select(Decision.number).where(Decision.kind != DECISION),
         "injections": by_hooks.where(~RetrievalEvent.missed),
         "missed_deadlines": select(RetrievalEvent.id).where(RetrievalEvent.missed),
     }
@@ -39,6 +42,7 @@ def status(project: Project) -> Data:
         "pending_events": len(inbox.pending(project.locations)),
         "active_session": session and session["id"],
         **indexing.ranking_state(project),
+        "sync": sync.state_of(project),
         "config_problems": project.config.problems,
     }
 

@@ -1,4 +1,4 @@
-"""One run of the worker: empty the inbox, follow git, do the slow jobs, look again, and leave."""
+"""One run of the worker: empty the inbox, follow git, sync if that is due, do the slow jobs, look again, and leave."""
 
 from __future__ import annotations
 
@@ -13,9 +13,11 @@ from sqlalchemy import delete
 
 from evercontext import files, inbox, journal
 from evercontext.domain import moments
-from evercontext.errors import GitError, StoreError
-from evercontext.services import following, indexing, ingest, worktrees
+from evercontext.errors import EcError, GitError, StoreError
+from evercontext.services import following, indexing, ingest, opening, worktrees
 from evercontext.services.project import Progress, Project
+from evercontext.services.purging import scrubbing
+from evercontext.services.sharing import sync
 from evercontext.store import meta
 from evercontext.store.models import AppliedEvent, Sighting
 
@@ -30,6 +32,20 @@ class _StandBackError(Exception):
 
 def work(project: Project) -> None:
     """Whoever finds a lock taken leaves its work to the holder, so the holder looks again after letting go."""
+    opening.take_in(project, 0)
+    _keep_up(project)
+    if sync.when_due(project):
+        _keep_up(project)
+    _sweep(project)
+    with suppress(EcError):
+        scrubbing.scrub_if_due(project)
+    with suppress(Timeout, _StandBackError):
+        while _pending_jobs(project):
+            with indexing.jobs_lock(project.locations, 0):
+                _run_jobs(project)
+
+
+def _keep_up(project: Project) -> None:
     while True:
         while ingest.can_drain(project) and ingest.drain(project, wait=0):
             pass
@@ -39,11 +55,6 @@ def work(project: Project) -> None:
             journal.note(project.locations, "following git", error)
         if not (ingest.can_drain(project) and ingest.drain(project, wait=0)):
             break
-    _sweep(project)
-    with suppress(Timeout, _StandBackError):
-        while _pending_jobs(project):
-            with indexing.jobs_lock(project.locations, 0):
-                _run_jobs(project)
 
 
 def _pending_jobs(project: Project) -> list[tuple[str, str]]:

@@ -22,7 +22,7 @@ def row_of(db: Session, locations: Locations) -> Worktree:
 def row_at(db: Session, key: str, path: str) -> Worktree:
     row = db.get(Worktree, key)
     if row is None:
-        db.add(row := Worktree(key=key, due=False, undo=[]))
+        db.add(row := Worktree(key=key, due=False, undo=[], unchecked=[]))
     row.path = storable(path)
     return row
 

@@ -6,7 +6,7 @@ import json
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 from typing import Any
 from urllib.parse import quote
@@ -59,6 +59,20 @@ class Database:
         engine = self._engine.execution_options(write_wait=self._write_wait)
         with self.explained(), Session(engine, expire_on_commit=False) as session, session.begin():
             yield session
+
+    def compact(self) -> bool:
+        """Rewrite the file without its free pages, and empty the log. False if another process was in the way."""
+        with self.explained(), closing(self._engine.raw_connection()) as connection:
+            cursor = connection.cursor()
+            cursor.execute(f"PRAGMA busy_timeout = {int(1000 * self._write_wait)}")
+            try:
+                cursor.execute("VACUUM")
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
+                    raise
+                return False
+            cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            return not cursor.fetchall()[0][0]
 
     def require_writable(self) -> None:
         if not self.writable:

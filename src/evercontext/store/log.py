@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import fields
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import fields, replace
 from typing import Any
 from uuid import uuid4
 
-from sqlalchemy import func, select, update
+from sqlalchemy import ColumnElement, func, select, update
 from sqlalchemy.dialects.sqlite import insert
 from sqlalchemy.orm import Session
 
-from evercontext.domain import moments
+from evercontext.domain import moments, wire
 from evercontext.domain.records import Operation, Record, fold
 from evercontext.store import meta, projection
 from evercontext.store.models import OperationRow
 
 Change = tuple[str, str, dict[str, Any]]  # record id, type, payload
 _CHUNK = 500
+_CONTESTED = ("update", "status", "supersede")  # they say what they had seen, so that history can tell who lost
 
 
 def write(
@@ -26,35 +28,67 @@ def write(
     """Log this clone's changes, after everything that it has seen."""
     clone = meta.clone_id(session)
     clock = session.scalar(select(func.max(OperationRow.clock))) or 0
-    operations = [
-        Operation(str(uuid4()), record_id, kind, clone, clock + step, moments.now(), author, payload, local=local)
+    private, seen = set(), defaultdict[str, dict[str, int]](dict)
+    columns = OperationRow.record_id, OperationRow.clone, OperationRow.clock, OperationRow.shareable
+    for chunk in chunks([record_id for record_id, kind, _ in changes if kind != "create"]):
+        for row in session.execute(
+            select(*columns).where(OperationRow.record_id.in_(chunk)).order_by(OperationRow.clock)
+        ):
+            seen[row.record_id][row.clone] = row.clock
+            private |= set() if row.shareable else {row.record_id}
+    written = [
+        Operation(
+            *(str(uuid4()), record_id, kind, clone, clock + step, moments.now(), author),
+            payload | ({"after": seen[record_id]} if kind in _CONTESTED else {}),
+            shareable=record_id not in private,
+            local=local,
+        )
         for step, (record_id, kind, payload) in enumerate(changes, 1)
     ]
-    merge(session, operations)
-    return operations
+    merge(session, written)
+    return written
 
 
-def merge(session: Session, operations: Sequence[Operation]) -> None:
-    """Add operations from any clone, in any order. One that is already there changes nothing."""
-    if operations:
-        session.execute(insert(OperationRow).on_conflict_do_nothing(), [vars(each) for each in operations])
-        refold(session, list(dict.fromkeys(each.record_id for each in operations)))
+def merge(session: Session, arrived: Sequence[Operation]) -> list[Operation]:
+    """Add operations from any clone, in any order, and return the new ones. Erased text is not even written."""
+    if not arrived:
+        return []
+    gone = {each.record_id for each in arrived if each.type == "tombstone"}
+    for chunk in chunks(list({each.record_id for each in arrived})):
+        gone |= erased(session, OperationRow.record_id.in_(chunk))
+    rows = [vars(each) | ({"payload": None, "local": None} if each.record_id in gone else {}) for each in arrived]
+    added = set(session.scalars(insert(OperationRow).on_conflict_do_nothing().returning(OperationRow.id), rows))
+    new = [each for each in arrived if each.id in added]
+    refold(session, list(dict.fromkeys(each.record_id for each in new)))
+    return new
 
 
 def refold(session: Session, record_ids: Sequence[str]) -> None:
     for chunk in chunks(record_ids):
-        operations = _with_successors(session, chunk)
-        if erased := {each.record_id for each in operations if each.type == "tombstone"}:
+        found = _redacted(session, _with_successors(session, chunk))
+        if gone := {each.record_id for each in found if each.type == "tombstone"}:
             session.execute(
-                update(OperationRow).where(OperationRow.record_id.in_(erased)).values(payload=None, local=None)
+                update(OperationRow).where(OperationRow.record_id.in_(gone)).values(payload=None, local=None)
             )
-            projection.drop(session, erased)
-        projection.put(session, list(fold(operations).values()))
+            projection.drop(session, gone)
+        projection.put(session, list(fold(found).values()))
 
 
-def load(session: Session, record_ids: Sequence[str]) -> dict[str, Record]:
-    folded = [fold(_with_successors(session, chunk)) for chunk in chunks(record_ids)]
+def load(
+    session: Session, record_ids: Sequence[str], counted: Callable[[Operation], bool] | None = None
+) -> dict[str, Record]:
+    """With their successors, and from the `counted` operations alone."""
+    folded = [fold(filter(counted, _with_successors(session, chunk))) for chunk in chunks(record_ids)]
     return {record_id: record for records in folded for record_id, record in records.items()}
+
+
+def operations(session: Session, which: ColumnElement[bool]) -> list[Operation]:
+    columns = [getattr(OperationRow, field.name) for field in fields(Operation)]
+    return [Operation(*row) for row in session.execute(select(*columns).where(which))]
+
+
+def erased(session: Session, *which: ColumnElement[bool]) -> set[str]:
+    return set(session.scalars(select(OperationRow.record_id).where(OperationRow.type == "tombstone", *which)))
 
 
 def record_ids(session: Session) -> list[str]:
@@ -68,13 +102,34 @@ def chunks(items: Sequence[str]) -> Iterator[Sequence[str]]:
 
 def _with_successors(session: Session, start: Collection[str]) -> list[Operation]:
     """Whether a supersession closes a cycle depends on the records that it leads to, so they fold together."""
-    columns = [getattr(OperationRow, field.name) for field in fields(Operation)]
-    operations: list[Operation] = []
+    together: list[Operation] = []
     seen: set[str] = set()
     wanted = set(start)
     while wanted:
         seen |= wanted
-        found = [Operation(*row) for row in session.execute(select(*columns).where(OperationRow.record_id.in_(wanted)))]
-        operations += found
+        found = operations(session, OperationRow.record_id.in_(wanted))
+        together += found
         wanted = {each.payload.get("by", "") for each in found if each.type == "supersede" and each.payload} - seen
-    return operations
+    return together
+
+
+def _redacted(session: Session, found: list[Operation]) -> list[Operation]:
+    """The last redaction of an operation takes the place of its text, in the table too, and empties earlier ones."""
+    now = {each.id: each for each in found}
+    done: set[str] = set()
+    for redaction in sorted((each for each in found if each.type == "redact"), key=lambda each: each.order)[::-1]:
+        given = redaction.payload or {}
+        target = now.get(given.get("operation", ""))
+        if target is None or target.payload is None or target.record_id != redaction.record_id:
+            continue
+        if target.id in done:
+            now[redaction.id] = replace(redaction, payload=None)
+        elif target.type != "redact" and wire.is_payload(target.type, given["payload"]):
+            now[target.id] = replace(target, author=given["author"], payload=given["payload"])
+            done.add(target.id)
+    for each in (now[before.id] for before in found if now[before.id] != before):
+        session.execute(
+            update(OperationRow).where(OperationRow.id == each.id).values(author=each.author, payload=each.payload)
+        )
+        meta.request_job(session, meta.SCRUB)
+    return list(now.values())

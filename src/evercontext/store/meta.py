@@ -7,7 +7,8 @@ from sqlalchemy.orm import Session
 
 from evercontext.store.models import Job, Meta
 
-EMBED = "embed"
+EMBED, SCRUB = "embed", "scrub"
+TRACES = "traces"  # the ids by which the next scrub finds files that hold something erased
 WATCHING_SINCE = "watching_since"  # when hooks were last switched on
 
 

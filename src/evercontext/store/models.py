@@ -74,6 +74,7 @@ class AgentSession(Base):
     session_title: Mapped[str | None]
     session_summary: Mapped[str | None]
     total_turns: Mapped[int] = mapped_column(default=0)
+    shared_at: Mapped[str | None]  # its last activity when it was last pushed
 
 
 class Turn(Base):
@@ -94,6 +95,9 @@ class Turn(Base):
     git_branch: Mapped[str | None]
     user_message: Mapped[str] = mapped_column(default="")
     assistant_summary: Mapped[str | None]
+    imported: Mapped[
+        dict[str, Any] | None
+    ]  # of a turn from another clone, which has no tool calls: its files and tools
 
 
 class Agent(Base):
@@ -143,6 +147,7 @@ class Checkpoint(Base):
     lost: Mapped[bool] = mapped_column(default=False)
     witnessed: Mapped[bool] = mapped_column(default=False)  # known to be written here, while edits were recorded
     by_agent: Mapped[bool] = mapped_column(default=False)  # committed from the session's own shell
+    imported: Mapped[bool] = mapped_column(default=False)
     snapshot: Mapped[str | None]  # the tree of the dirty worktree
     created_at: Mapped[str] = mapped_column(index=True)
     message: Mapped[str]
@@ -207,6 +212,7 @@ class Worktree(Base):
     due: Mapped[bool] = mapped_column(default=False)  # files may have changed since the last look
     refs_stamp: Mapped[str | None]
     head: Mapped[str | None]
+    unchecked: Mapped[list[Any]] = mapped_column(default=list)  # records whose anchors have arrived since
     undo: Mapped[list[Any]] = mapped_column(default=list)  # the checkpoints that restores saved, the latest last
 
 

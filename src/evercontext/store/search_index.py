@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import TypeVar
 
-from sqlalchemy import Text, column, delete, func, insert, literal_column, or_, select, table
+from sqlalchemy import ColumnElement, Text, column, delete, func, insert, literal_column, or_, select, table, text
 from sqlalchemy.orm import Session
 
 from evercontext.domain import anchors
 from evercontext.domain.records import Record
 from evercontext.domain.terms import terms
-from evercontext.store.models import AgentSession, Turn
+from evercontext.store.models import AgentSession, Turn, Word
 
 DECISIONS = table("decision_search", column("rowid"), column("title"), column("body"), column("paths"))
 TURNS = table("turn_search", column("rowid"), column("body"))
@@ -28,7 +28,7 @@ Row = TypeVar("Row", Turn, AgentSession)
 
 def body_of(record: Record) -> str:
     """What a record says besides its title. What it rejected counts: that is what a prompt will propose."""
-    rejected = [text for each in record.rejected_alternatives for text in each.values() if text]
+    rejected = [part for each in record.rejected_alternatives for part in each.values() if part]
     return "\n".join(filter(None, [record.scope, *record.tags, *rejected, record.rationale]))
 
 
@@ -59,6 +59,18 @@ def put_text(session: Session, row: Turn | AgentSession) -> None:
         session.execute(insert(target).values(rowid=row.number, body=body))
 
 
+def drop_texts(session: Session, model: type[Row], which: ColumnElement[bool]) -> None:
+    target, _ = _INDEXES[model]
+    session.execute(delete(target).where(target.c.rowid.in_(select(model.number).where(which))))
+
+
+def rebuild(session: Session) -> None:
+    """FTS5 only marks the terms of a deleted row. The words that no record has any more go too."""
+    for target in (DECISIONS, TURNS, SESSIONS):
+        session.execute(text(f"INSERT INTO {target.name} ({target.name}) VALUES ('rebuild')"))
+    session.execute(delete(Word).where(Word.word.not_in(select(table("decision_terms", column("term"))))))
+
+
 def clear(session: Session) -> None:
     for target in (DECISIONS, TURNS, SESSIONS):
         session.execute(delete(target))
@@ -73,5 +85,5 @@ def find_rows(session: Session, model: type[Row], query: str, limit: int) -> lis
     name = literal_column(target.name, Text)
     matches = select(model).join(target, target.c.rowid == model.number).where(name.op("MATCH")(wanted))
     rows = session.scalars(matches.order_by(func.bm25(name), model.number.desc()).limit(limit)).all() if wanted else []
-    literal = select(model).where(or_(*(text.icontains(query, autoescape=True) for text in texts)))
+    literal = select(model).where(or_(*(each.icontains(query, autoescape=True) for each in texts)))
     return list(rows or session.scalars(literal.order_by(model.number.desc()).limit(limit)))

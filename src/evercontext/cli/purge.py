@@ -1,0 +1,80 @@
+"""`ec purge`."""
+
+from __future__ import annotations
+
+import sys
+from typing import Annotated
+
+import typer
+
+from evercontext.cli import output
+from evercontext.cli.environment import current_project, example
+from evercontext.cli.output import AsJson, emit, say, short
+from evercontext.domain.text import counted
+from evercontext.errors import EcError
+from evercontext.services.project import Data
+from evercontext.services.purging import purge as purging
+from evercontext.services.purging.selection import KINDS
+
+app = typer.Typer()
+
+_LISTED = 30
+_EXAMPLES = example(
+    "ec purge session 77d7e5bc",
+    "ec purge match '(?i)acme-[0-9]+' --execute --rewrite-history",
+    "ec purge --before 2026-01-01 --execute",
+)
+
+
+@app.command(epilog=_EXAMPLES)
+def purge(
+    kind: Annotated[str | None, typer.Argument(metavar=f"[{'|'.join(KINDS)}]", help="What to erase.")] = None,
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="[ID...|PATTERN]", help="Ids, or a regular expression.")
+    ] = None,
+    before: Annotated[
+        str | None, typer.Option(metavar="DATE", help="All that is older. Decisions only with `decision`.")
+    ] = None,
+    everything: Annotated[bool, typer.Option("--all", help="All of that kind; with no kind, decisions too.")] = False,
+    execute: Annotated[bool, typer.Option("--execute", help="Do it. It cannot be undone.")] = False,
+    force: Annotated[bool, typer.Option("--force", "-f", help="Do not ask, and erase teammates' matches too.")] = False,
+    rewrite_history: Annotated[
+        bool, typer.Option("--rewrite-history", help="Also sync, replacing the shared branch with one commit.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show what would be erased for good, here and in the team's clones, or with --execute erase it."""
+    request = purging.Request(kind, names or (), before, everything, rewrite_history)
+    with current_project() as project:
+        plan = purging.plan(project, request)
+        result, at_terminal = plan.summary, sys.stdin.isatty()
+        if execute and at_terminal and not force:
+            if not as_json:
+                _show(result, asking=True)
+            if not typer.confirm("Erase for good?", err=True):
+                raise EcError("Nothing was erased.")
+        if execute:
+            with output.progress() as progress:
+                result = purging.execute(
+                    project, plan, force=force or at_terminal, may_prompt=at_terminal, progress=progress
+                )
+    emit(result, as_json, lambda _: _show(result, rewriting=rewrite_history))
+
+
+def _show(result: Data, *, asking: bool = False, rewriting: bool = False) -> None:
+    counts = [counted(number, name[:-1]) for name, number in result["counts"].items() if number]
+    counts += [f"{counted(len(result['files']), 'file')} beside the store"] * bool(result["files"])
+    say(f"{'Would erase' if result['dry_run'] else 'Erased'} {', '.join(counts) or 'nothing'}.", "bold")
+    rows = [
+        (name[:-1], short(each["id"]), each["text"] + " (a teammate's)" * each["from_teammate"])
+        for name in result["counts"]
+        for each in result[name]
+    ] + [("file", "", path) for path in result["files"]]
+    if rows and result["dry_run"]:
+        output.table(("KIND", "ID", "TEXT"), rows[:_LISTED], "")
+        if len(rows) > _LISTED:
+            say(f"and {len(rows) - _LISTED:,} more; --json lists them.")
+    for note in result["still_held"]:
+        say(note, "yellow")
+    if result["dry_run"] and (rows or rewriting) and not asking:
+        say("This was a dry run. To do it, add --execute.")

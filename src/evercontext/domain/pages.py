@@ -1,0 +1,100 @@
+"""The Markdown on the shared branch, for people without `ec`. It is generated, and never read back."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from evercontext.domain import anchors
+from evercontext.domain.records import Record
+from evercontext.domain.text import clip, one_line, printable
+
+README, RECORDS, INDEX = "README.md", "records/", "index/"
+
+_PER_INDEX = 1_000  # forges stop rendering a file of about half a megabyte
+_MARKUP = re.compile(r"[\\`*_\[\]<>|~&$#!]")
+_INTRODUCTION = (
+    "# Decisions\n\n"
+    "Why this repository's code is as it is. EverContext (`ec`) generates these pages from `operations/`;\n"
+    "an edit made here is overwritten.\n"
+)
+
+
+class Listed(NamedTuple):
+    created_at: str
+    id: str
+    kind: str
+    status: str
+    title: str
+
+
+def path_of(record_id: str) -> str:
+    return f"{RECORDS}{record_id[:2]}/{record_id}.md"
+
+
+def page(record: Record) -> bytes:
+    """It quotes no other record, so erasing one leaves nothing of it on another's page."""
+    status = record.status
+    if successor := record.superseded_by_id:
+        status += f", by [{successor[:8]}](../../{path_of(successor)})"
+    facts = {
+        "Status": status,
+        "Kind": _text(record.kind),
+        "Made": f"{record.created_at[:10]} by {_text(record.author)}",
+        "Scope": _text(record.scope or ""),
+        "Tags": _text(", ".join(record.tags)),
+        "Outcomes": _text(
+            ", ".join(f"{n} {kind}" for kind, n in Counter(o.outcome_type for o in record.outcomes).items())
+        ),
+        "ID": f"`{record.id}`",
+    }
+    sections = {
+        "Why": "\n".join(_line(line) for line in printable(record.rationale or "").splitlines()),
+        "Rejected": _bullets(": ".join(filter(None, each.values())) for each in record.rejected_alternatives),
+        "Files": _bullets(target for kind, target in record.anchors if kind in anchors.PATH_KINDS),
+        "Commits": _bullets(target for kind, target in record.anchors if kind == anchors.COMMIT),
+        "Evidence": _bullets(map(str, record.supporting_evidence)),
+        "Notes": _bullets(f"{each.outcome_type} ({each.author}): {each.note}" for each in record.outcomes if each.note),
+    }
+    parts = [f"# {_text(record.title)}", "\n".join(f"- {name}: {value}" for name, value in facts.items() if value)]
+    parts += [f"## {name}\n\n{body}" for name, body in sections.items() if body]
+    return ("\n\n".join(parts) + "\n").encode()
+
+
+def index(records: Iterable[Listed]) -> dict[str, bytes]:
+    """The README has the newest. Older ones fill numbered pages, which then seldom change."""
+    ordered = sorted(records)
+    *older, newest = [ordered[at : at + _PER_INDEX] for at in range(0, len(ordered), _PER_INDEX)] or [[]]
+    found = {f"{INDEX}{number}.md": f"# Decisions\n\n{_table(part, '../')}" for number, part in enumerate(older, 1)}
+    links = [f"- [From {part[0].created_at[:10]}]({path})\n" for path, part in zip(found, older, strict=True)]
+    found[README] = f"{_INTRODUCTION}\n{_table(newest, '')}" + "\n## Older\n\n" * bool(links) + "".join(links[::-1])
+    return {path: text.encode() for path, text in found.items()}
+
+
+def _table(records: Sequence[Listed], root: str) -> str:
+    rows = (
+        f"| [{_text(clip(each.title, 200))}]({root}{path_of(each.id)}) | {each.kind} | {each.status} "
+        f"| {each.created_at[:10]} |\n"
+        for each in reversed(records)
+    )
+    return "| Title | Kind | Status | Made |\n| --- | --- | --- | --- |\n" + "".join(rows)
+
+
+def _bullets(texts: Iterable[str]) -> str:
+    return "\n".join(f"- {_line(one_line(text))}" for text in texts)
+
+
+def _text(text: str) -> str:
+    return _escaped(one_line(text))
+
+
+def _line(text: str) -> str:
+    """A row of dashes or equals signs would make a heading of the line above."""
+    return re.sub(r"^(\s*)([-=])(?=[-=\s]*$)", r"\1\\\2", _escaped(text))
+
+
+def _escaped(text: str) -> str:
+    """Stored text stays text: no link, image, tag or heading of its own."""
+    return _MARKUP.sub(r"\\\g<0>", text)

@@ -1,0 +1,186 @@
+"""Operations as files. Anyone may have written one, so nothing reaches the fold without the shape that it expects."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from evercontext.domain import anchors, moments
+from evercontext.domain.records import FORMAT, Operation
+
+MAX_BYTES = 5_000_000  # of any shared file
+OPERATIONS = "operations/"
+SESSION, TURN, CHECKPOINT = CAPTURED = ("session-", "turn-", "checkpoint-")  # how their tombstones' record ids start
+
+Check = Callable[[Any], object]
+
+_NAME = re.compile(r"[A-Za-z0-9_-]{1,100}")
+_ENVELOPE = ("format", "id", "record_id", "type", "clone", "clock", "at", "author", "payload")
+_MAX_DEPTH = 30
+
+
+class UnreadableError(ValueError):
+    """Its message completes the sentence that starts with the file's name."""
+
+
+def file_name(identifier: str) -> str:
+    """A session's id comes from outside, and may be any text."""
+    return identifier if is_id(identifier) else hashlib.sha256(identifier.encode()).hexdigest()
+
+
+def path_of(record_id: str, operation_id: str) -> str:
+    return f"{OPERATIONS}{record_id[:2]}/{record_id}.{operation_id}.json"
+
+
+def ids_in(path: str) -> tuple[str, str]:
+    """The record's and the operation's, if the path is an operation's."""
+    record_id, _, rest = path.rpartition("/")[2].partition(".")
+    return record_id, rest.removesuffix(".json")
+
+
+def encode(operation: Operation) -> bytes:
+    return dump({name: getattr(operation, name) for name in _ENVELOPE})
+
+
+def decode(path: str, data: bytes, *, shareable: bool = True) -> Operation:
+    fields = load(data)
+    if type(fields.get("format")) is int and fields["format"] > FORMAT:
+        raise UnreadableError(f"is in format {fields['format']}, which needs a newer `ec`")
+    require(fields, _ENVELOPE_CHECKS)
+    if ids_in(path) != (fields["record_id"], fields["id"]):
+        raise UnreadableError("holds another operation than its name says")
+    _check_payload(fields["type"], fields["payload"])
+    return Operation(**{name: fields[name] for name in _ENVELOPE}, shareable=shareable)
+
+
+def is_payload(kind: str, payload: dict[str, Any]) -> bool:
+    try:
+        _check_payload(kind, payload)
+    except UnreadableError:
+        return False
+    return True
+
+
+def content(found: bytes | UnreadableError) -> bytes:
+    if isinstance(found, UnreadableError):
+        raise found
+    return found
+
+
+def dump(value: object, indent: int | None = 1) -> bytes:
+    return json.dumps(value, ensure_ascii=False, indent=indent).encode() + b"\n"
+
+
+def load(data: bytes) -> dict[str, Any]:
+    """One JSON object that the store can hold."""
+    try:
+        value = json.loads(data)
+        json.dumps(value, ensure_ascii=False, allow_nan=False).encode()
+    except (ValueError, RecursionError) as error:
+        raise UnreadableError("is not valid JSON") from error
+    if not isinstance(value, dict) or _depth(value) > _MAX_DEPTH:
+        raise UnreadableError("is not a JSON object of a usable depth")
+    return value
+
+
+def require(
+    fields: Mapping[str, Any], needed: Mapping[str, Check], optional: Mapping[str, Check] | None = None
+) -> None:
+    for name, check in {**needed, **(optional or {})}.items():
+        if not (check(fields[name]) if name in fields else name not in needed):
+            raise UnreadableError(f"has no valid {name!r}")
+
+
+def is_id(value: object) -> bool:
+    return isinstance(value, str) and len(value) <= 80 and bool(_NAME.fullmatch(value))
+
+
+def is_text(value: object) -> bool:
+    return isinstance(value, str) and "\0" not in value
+
+
+def is_optional_text(value: object) -> bool:
+    return value is None or is_text(value)
+
+
+def is_count(value: object) -> bool:
+    return type(value) is int and 0 <= value < 2**53
+
+
+def is_time(value: object) -> bool:
+    return isinstance(value, str) and "1971" < (moments.parse(value) or "") < "9000"
+
+
+def _depth(value: object, reached: int = 0) -> int:
+    inside = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return max((_depth(each, reached + 1) for each in inside if reached <= _MAX_DEPTH), default=reached)
+
+
+def _list_of(check: Check) -> Check:
+    return lambda value: isinstance(value, list) and all(map(check, value))
+
+
+def _is_name(value: object) -> bool:
+    return isinstance(value, str) and bool(_NAME.fullmatch(value))
+
+
+def _is_alternative(value: Any) -> bool:
+    named = isinstance(value, dict) and is_text(value.get("alternative")) and "reason" in value
+    return named and all(map(is_optional_text, value.values()))
+
+
+def _is_anchor(value: Any) -> bool:
+    """A path that leads out of the repository would have staleness read there."""
+    if not (isinstance(value, dict) and _is_name(value.get("kind")) and is_text(value.get("target"))):
+        return False
+    path = anchors.path_of(value["target"]).replace("\\", "/")
+    return (
+        bool(path)
+        and not re.match(r"/|[A-Za-z]:/", path)
+        and ".." not in path.split("/")
+        and all(is_optional_text(value.get(f"baseline_{name}")) for name in ("commit", "hash", "branch"))
+        and (value.get("baseline_at", "") == "" or is_time(value["baseline_at"]))
+        and isinstance(value.get("uncommitted", False), bool)
+    )
+
+
+def _check_payload(kind: str, payload: Any) -> None:
+    """An erased payload is None. That of an unknown type is kept and never read."""
+    if payload is None:
+        return
+    if not isinstance(payload, dict):
+        raise UnreadableError("has no valid 'payload'")
+    if kind in _PAYLOADS:
+        require(payload, *_PAYLOADS[kind])
+
+
+_ENVELOPE_CHECKS: dict[str, Check] = {
+    **dict.fromkeys(("id", "record_id", "clone"), _is_name),
+    **dict.fromkeys(("type", "author"), is_text),
+    **dict.fromkeys(("format", "clock"), is_count),
+    "at": lambda value: is_time(value) and value == moments.parse(value),
+    "payload": lambda _: True,
+}
+_SEEN: dict[str, Check] = {"after": lambda value: isinstance(value, dict) and all(map(is_count, value.values()))}
+_TITLE: dict[str, Check] = {"title": lambda value: is_text(value) and value.strip()}
+_TEXTS: dict[str, Check] = {
+    **dict.fromkeys(("rationale", "scope"), is_optional_text),
+    "tags": _list_of(is_text),
+    "rejected_alternatives": _list_of(_is_alternative),
+    "supporting_evidence": lambda value: isinstance(value, list),
+}
+_ANCHORS = {"anchors": _list_of(_is_anchor)}
+# By type: the fields that it needs, and those that it may have.
+_PAYLOADS: dict[str, tuple[dict[str, Check], dict[str, Check]]] = {
+    "create": (_TITLE, _TEXTS | _ANCHORS | {"kind": _is_name, "source": is_text, "branch": is_optional_text}),
+    "update": ({}, _TITLE | _TEXTS | _SEEN),
+    **dict.fromkeys(("link", "unlink", "reanchor"), (_ANCHORS, {})),
+    "status": ({"status": is_text}, _SEEN | {"clears": _list_of(is_text)}),
+    "supersede": ({"by": _is_name}, _SEEN | {"reason": is_optional_text}),
+    "outcome": ({"outcome_type": is_text}, {"note": is_optional_text, "inferred": lambda value: type(value) is bool}),
+    "promote": ({}, {"round": is_text}),
+    "redact": ({"operation": _is_name, "author": is_text, "payload": lambda value: isinstance(value, dict)}, {}),
+}

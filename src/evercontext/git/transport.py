@@ -1,0 +1,104 @@
+"""Fetching and pushing one ref, within a deadline and without the user's hooks."""
+
+from __future__ import annotations
+
+import os
+import signal
+import subprocess
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+
+from evercontext.domain.text import clip, one_line
+from evercontext.errors import GitMissingError, SyncError
+from evercontext.git.repository import NO_HOOKS
+from evercontext.locations import GIT_HOOK_VARIABLES
+from evercontext.sync_state import SYNCING_VARIABLE
+
+# With no terminal of its own either, ssh cannot ask for a passphrase or about a host.
+_NO_PROMPTS = {
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_ASKPASS": "",
+    "SSH_ASKPASS_REQUIRE": "never",
+    "GCM_INTERACTIVE": "never",
+}
+_OVERTAKEN = (
+    *("stale info", "fetch first", "non-fast-forward"),
+    *("cannot lock ref", "failed to update ref", "failed to lock", "incorrect old value", "reference already exists"),
+)
+_FETCH = (
+    *("fetch", "--quiet", "--no-tags", "--no-prune", "--no-write-fetch-head"),
+    *("--no-recurse-submodules", "--no-auto-gc", "--refmap="),
+)
+_PUSH = ("push", "--porcelain", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
+
+
+class OvertakenError(SyncError):
+    """Someone else moved the ref meanwhile. Trying again may well work."""
+
+
+@dataclass(frozen=True)
+class Transport:
+    """`deadline` is on the monotonic clock."""
+
+    worktree: str
+    deadline: float
+    may_prompt: bool = False
+
+    def fetch(self, remote: str, ref: str, into: str, *, whole: bool = False) -> bool:
+        """False if the remote has no such ref. `whole` also gets what a partial clone has left out."""
+        options = ("--refetch", "--no-filter") if whole else ()
+        status, said = self.run(*_FETCH, *options, "--", remote, f"+{ref}:{into}")
+        if status and "couldn't find remote ref" not in said:
+            raise _failure(f"Cannot fetch from {remote}", said)
+        return not status
+
+    def push(self, remote: str, commit: str, ref: str, expected: str | None) -> None:
+        """Only if the ref is still where it is `expected`."""
+        lease = f"--force-with-lease={ref}:{expected or ''}"
+        status, said = self.run("-c", f"remote.{remote}.mirror=false", *_PUSH, lease, "--", remote, f"{commit}:{ref}")
+        if status:
+            raise _failure(f"Cannot push to {remote}", said)
+
+    def run(self, *arguments: str) -> tuple[int, str]:
+        """Git's status, and all that it said, in English."""
+        env = {name: value for name, value in os.environ.items() if name not in GIT_HOOK_VARIABLES}
+        env |= {"LC_ALL": "C", SYNCING_VARIABLE: "1"} | ({} if self.may_prompt else _NO_PROMPTS)
+        command = ["git", *NO_HOOKS, "-c", f"credential.interactive={self.may_prompt}", *arguments]
+        try:
+            process = subprocess.Popen(
+                command,
+                cwd=self.worktree,
+                env=env,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                start_new_session=not self.may_prompt,
+            )
+        except FileNotFoundError as error:
+            raise GitMissingError("Cannot run git. Install it and put it on PATH.") from error
+        with process:
+            try:
+                said = process.communicate(timeout=max(0, self.deadline - time.monotonic()))[0]
+            except subprocess.TimeoutExpired as error:
+                raise SyncError("Git did not finish in time. Run `ec sync` when the remote answers.") from error
+            finally:
+                self._stop(process)
+        return process.returncode, said.decode("utf-8", "replace")
+
+    def _stop(self, process: subprocess.Popen[bytes]) -> None:
+        """Gently first, so that git removes its lock files, and with the helpers that it started."""
+        for number in (signal.SIGTERM, getattr(signal, "SIGKILL", signal.SIGTERM)):
+            with suppress(ProcessLookupError, subprocess.TimeoutExpired):
+                if process.returncode is None:
+                    alone = self.may_prompt or not hasattr(os, "killpg")
+                    process.send_signal(number) if alone else os.killpg(process.pid, number)
+                    process.wait(1)
+
+
+def _failure(what: str, said: str) -> SyncError:
+    lines = [line.strip() for line in said.splitlines() if line.strip()]
+    telling = [line for line in lines if not line.startswith(("To ", "Done", "hint:", "error: failed to push"))]
+    cause = clip(one_line(" ".join(line.rpartition("\t")[2] for line in telling[:2])), 300).rstrip(".")
+    kind = OvertakenError if any(sign in said for sign in _OVERTAKEN) else SyncError
+    return kind(f"{what} ({cause or 'git gave no reason'}). Run `ec sync` to try again.")

@@ -1,0 +1,85 @@
+"""Notes that follow the user into every repository.
+
+Their operations are files in the user's folder. Each store keeps a copy that is never synced, so one ranker and one
+life cycle serve them too, and a change made in any repository is written back.
+"""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+
+from sqlalchemy import select
+
+from evercontext import files, journal
+from evercontext.domain import wire
+from evercontext.domain.records import Operation
+from evercontext.errors import EcError
+from evercontext.locations import user_home
+from evercontext.services import merging, registry
+from evercontext.services.project import Project
+from evercontext.services.purging import scrubbing
+from evercontext.store import log
+from evercontext.store.models import OperationRow
+
+
+def add(operation: Operation) -> None:
+    _write(operation)
+    _spread()
+
+
+def exchange(project: Project, *, spread: bool = True) -> bool:
+    """Give the store and the folder what each lacks. Returns whether the store got anything."""
+    there = {wire.ids_in(name): name for name in files.names_in(_folder()) if name.endswith(".json")}
+    if not there or not project.db.writable:
+        return False
+    with project.db.read() as db:
+        theirs = OperationRow.record_id.in_({record_id for record_id, _ in there})
+        ours = {
+            (row[0], row[1]): row[2]
+            for row in db.execute(select(OperationRow.record_id, OperationRow.id, OperationRow.type).where(theirs))
+        }
+    if arrived := [each for key in there.keys() - ours.keys() if (each := _read(project, there[key]))]:
+        with project.db.write() as db:
+            merging.merge(project, db, arrived)
+        ours |= {(each.record_id, each.id): each.type for each in arrived}
+    erased = {record_id for (record_id, _), kind in ours.items() if kind == "tombstone"}
+    lacking = [
+        key[1] for key, kind in ours.items() if key not in there and (key[0] not in erased or kind == "tombstone")
+    ]
+    with project.db.read() as db:
+        for operation in log.operations(db, OperationRow.id.in_(lacking)) if lacking else ():
+            _write(operation)
+    for key in (key for key in there if key[0] in erased and ours.get(key) != "tombstone"):
+        files.remove(os.path.join(_folder(), there[key]))
+    if arrived:
+        scrubbing.scrub_if_due(project)
+    if lacking and spread:
+        _spread()
+    return bool(arrived)
+
+
+def _folder() -> str:
+    return os.path.join(user_home(), "notes")
+
+
+def _write(operation: Operation) -> None:
+    os.makedirs(user_home(), 0o700, exist_ok=True)
+    name = os.path.basename(wire.path_of(operation.record_id, operation.id))
+    files.write_atomically(os.path.join(files.ensure_folder(_folder()), name), wire.encode(operation))
+
+
+def _read(project: Project, name: str) -> Operation | None:
+    data = files.read(os.path.join(_folder(), name))
+    try:
+        return None if data is None else wire.decode(name, data, shareable=False)
+    except wire.UnreadableError as error:
+        journal.note(project.locations, "global notes", f"{os.path.join(_folder(), name)} {error}")
+        return None
+
+
+def _spread() -> None:
+    """At once, since a hook reads only its own store. One that cannot be reached now catches up when it is opened."""
+    for entry in registry.entries():
+        with suppress(EcError, OSError), Project(entry.locate()) as project, project.db.waiting(2):
+            exchange(project, spread=False)

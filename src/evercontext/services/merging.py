@@ -1,0 +1,35 @@
+"""Taking in operations that were made elsewhere, with all that follows from them here."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from evercontext.domain.records import Operation
+from evercontext.services.project import Project
+from evercontext.services.purging import erasure
+from evercontext.store import log
+from evercontext.store.models import Worktree
+
+
+def merge(project: Project, db: Session, operations: Sequence[Operation]) -> list[Operation]:
+    """Returns those that were new."""
+    new = log.merge(db, operations)
+    erasure.erase(db, {each.record_id for each in new if each.type == "tombstone"})
+    doubted = [each for each in new if (each.payload or {}).get("outcome_type") == "contradicted"]
+    promote_if_due(project, db, list({each.record_id for each in doubted}))
+    if anchored := {each.record_id for each in new if (each.payload or {}).get("anchors")}:
+        for worktree in db.scalars(select(Worktree)):
+            worktree.unchecked, worktree.refs_stamp = sorted(anchored.union(worktree.unchecked)), None
+    return new
+
+
+def promote_if_due(project: Project, db: Session, record_ids: Sequence[str]) -> None:
+    """Clones that each find it due name the same round, so one reset clears all their promotions."""
+    threshold = project.config.integer("decisions.auto_promotion_contradicted_threshold")
+    records = log.load(db, record_ids)
+    due = [records[each] for each in record_ids if each in records and records[each].due_for_promotion(threshold)]
+    if due:
+        log.write(db, project.author, [(record.id, "promote", {"round": record.round}) for record in due])

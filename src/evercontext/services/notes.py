@@ -1,0 +1,40 @@
+"""Preferences and rules: records that are one sentence, for this repository or for all of the user's."""
+
+from __future__ import annotations
+
+from uuid import uuid4
+
+from evercontext import config
+from evercontext.domain import moments
+from evercontext.domain.records import GLOBAL, Operation
+from evercontext.git.repository import Repository
+from evercontext.locations import discover
+from evercontext.services import decisions, drafts, global_notes
+from evercontext.services.decision_views import checked_choice
+from evercontext.services.privacy import Privacy
+from evercontext.services.project import Caller, Data, Project
+
+KINDS = ("preference", "rule")
+
+
+def add_note(project: Project, caller: Caller, kind: str, text: str, rationale: str | None = None) -> Data:
+    kind = checked_choice("kind of note", kind, KINDS)
+    return decisions.create_decision(project, caller, text, kind=kind, rationale=rationale)
+
+
+def add_global_note(kind: str, text: str, rationale: str | None = None, start: str = ".") -> Data:
+    """It needs no repository."""
+    privacy = Privacy(config.load(discover(start)), {}, lambda _: None)
+    fields = {
+        "kind": checked_choice("kind of note", kind, KINDS),
+        **drafts.checked(privacy, title=text, rationale=rationale),
+    }
+    author, payload = Repository(start).user_name(), fields | {"source": GLOBAL}
+    operation = Operation(str(uuid4()), str(uuid4()), "create", GLOBAL, 0, moments.now(), author, payload)
+    global_notes.add(operation)
+    return {
+        "id": operation.record_id,
+        **fields,
+        "global": True,
+        "warnings": decisions.redacted([text, rationale], fields),
+    }

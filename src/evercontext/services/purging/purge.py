@@ -1,0 +1,238 @@
+"""`ec purge`: saying what would go, erasing it, and saying what is still out of reach."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from filelock import Timeout
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
+
+from evercontext import files
+from evercontext.domain import moments, session_files, wire
+from evercontext.domain.records import GLOBAL
+from evercontext.domain.text import clip, counted, one_line
+from evercontext.errors import EcError, InvalidInputError, SyncError
+from evercontext.git import shadow
+from evercontext.git.transport import Transport
+from evercontext.services import global_notes, ingest, sessions
+from evercontext.services.checkpoint_views import COMMIT
+from evercontext.services.decision_views import Period, checked_choice
+from evercontext.services.project import Data, Progress, Project, no_progress
+from evercontext.services.purging import erasure, leftovers, scrubbing, selection
+from evercontext.services.purging.selection import KINDS, MODELS, Pattern, Selection
+from evercontext.services.sharing import receiving, sync
+from evercontext.services.sharing.destinations import destinations, sync_lock
+from evercontext.store import log, meta
+from evercontext.store.models import AgentSession, Checkpoint, OperationRow, Turn
+
+_GIT_SECONDS = 10  # for searching the repository's own history
+
+
+@dataclass(frozen=True)
+class Request:
+    """`kind` with `names`, which are ids or one pattern; or by age, of one kind or of all."""
+
+    kind: str | None = None
+    names: Sequence[str] = ()
+    before: str | None = None
+    everything: bool = False
+    rewrite_history: bool = False
+
+
+@dataclass(frozen=True)
+class Plan:
+    request: Request
+    chosen: Selection
+    test: leftovers.Test
+    files: list[str]
+    summary: Data
+
+
+def plan(project: Project, request: Request) -> Plan:
+    """Changes nothing."""
+    kind = request.kind and checked_choice("thing to purge", request.kind, KINDS)
+    pattern = _pattern(request) if kind == "match" else None
+    with project.db.read() as db:
+        chosen = selection.by_pattern(project, db, pattern) if pattern else _choose(project, db, kind, request)
+        _widen(db, chosen)
+        items = {f"{name}s": _describe(db, name, ids) for name, ids in chosen.ids.items()}
+        prompts = [row.prompt_id for row in _rows(db, "turn", chosen.ids["turn"]) if row.prompt_id]
+    whole = request.everything and not kind
+    traces = leftovers.by_traces([*chosen.ids["session"], *chosen.ids["decision"], *prompts])
+
+    def test(text: str) -> bool:
+        return whole or traces(text) or bool(pattern and pattern(text))
+
+    copies = leftovers.holding(project.locations, test)
+    if request.before and not kind:
+        copies += _set_aside_before(project, Period(request.before).bounds(project)[0])
+    summary = items | {
+        "counts": {name: len(listed) for name, listed in items.items()},
+        "files": sorted({os.path.relpath(path, project.locations.state) for path in copies}),
+        "from_teammates": sum(each["from_teammate"] for listed in items.values() for each in listed),
+        "dry_run": True,
+        "still_held": _still_held(project, chosen, pattern, request.rewrite_history),
+    }
+    return Plan(request, chosen, test, copies, summary)
+
+
+def execute(
+    project: Project, planned: Plan, *, force: bool, may_prompt: bool = False, progress: Progress = no_progress
+) -> Data:
+    """The tombstones and the deletions are one transaction. The rest is a job that outlives a kill."""
+    request, summary = planned.request, planned.summary
+    if summary["from_teammates"] and not force and (request.kind == "match" or not request.names):
+        theirs = summary["from_teammates"]
+        raise InvalidInputError(f"{theirs:,} of these came from teammates, who would lose them too. Pass --force.")
+    try:
+        with sync_lock(project.locations, 30), ingest.inbox_lock(project.locations, 30):
+            _erase(project, planned)
+    except Timeout as error:
+        raise EcError("A sync or the worker is busy, and nothing was erased. Try again in a moment.") from error
+    global_notes.exchange(project)
+    warnings = []
+    if not scrubbing.scrub_if_due(project, progress):
+        warnings.append("Another process is using the store, so old pages remain. The worker clears them when it can.")
+    if request.rewrite_history:
+        try:
+            warnings += sync.sync(project, rewrite_history=True, may_prompt=may_prompt, progress=progress)["warnings"]
+        except SyncError as error:
+            advice = str(error).replace("ec sync", "ec purge --rewrite-history --execute")
+            raise SyncError(f"Erased here, but the shared branch was not replaced. {advice}") from error
+    return summary | {"dry_run": False, "warnings": warnings}
+
+
+def _erase(project: Project, planned: Plan) -> None:
+    record_ids, author = planned.chosen.record_ids(), project.author
+    with project.db.write() as db:
+        for model, which in planned.chosen.strays:
+            db.execute(delete(model).where(which))
+        for ids in log.chunks(record_ids):
+            log.write(db, author, [(each, "tombstone", {}) for each in ids])
+        erasure.erase(db, record_ids)
+        for row in db.scalars(select(AgentSession).where(AgentSession.branch.is_not(None))):
+            row.branch = None if planned.request.kind == "match" and planned.test(row.branch or "") else row.branch
+        meta.request_job(db, meta.SCRUB)
+    leftovers.remove(project.locations, planned.files, planned.test)
+    for each in destinations(project.config) if record_ids else ():  # a commit that was never pushed need not be
+        shadow.set_ref(project.repository, each.local, project.repository.resolve(each.tracking))
+
+
+def _pattern(request: Request) -> Pattern:
+    if len(request.names) != 1 or request.before or request.everything:
+        raise InvalidInputError("`purge match` takes one pattern and no date. Put the pattern in quotes.")
+    return Pattern(request.names[0])
+
+
+def _choose(project: Project, db: Session, kind: str | None, request: Request) -> Selection:
+    ways = sum(map(bool, (request.names, request.before, request.everything)))
+    if ways != 1 and (ways or kind or not request.rewrite_history):
+        raise InvalidInputError("Say what to purge: a kind with its ids, or --before DATE, or --all. See --help.")
+    if kind and request.names:
+        return selection.by_ids(db, kind, request.names)
+    # Old decisions are the ones most worth keeping, so a date alone leaves them.
+    kinds = (
+        [kind] if kind else [each for each in MODELS if request.everything or (request.before and each != "decision")]
+    )
+    return selection.by_age(db, kinds, Period(request.before).bounds(project)[0] if request.before else None)
+
+
+def _widen(db: Session, chosen: Selection) -> None:
+    """A session takes its turns and its saved states along."""
+    for ids in log.chunks(list(chosen.ids["session"])):
+        chosen.ids["turn"] |= set(
+            db.scalars(select(Turn.id).where(Turn.session_id.in_(ids), Turn.turn_number.is_not(None)))
+        )
+        saved = select(Checkpoint.id).where(Checkpoint.session_id.in_(ids), Checkpoint.kind != COMMIT)
+        chosen.ids["checkpoint"] |= set(db.scalars(saved))
+
+
+def _rows(db: Session, kind: str, ids: set[str]) -> list[Any]:
+    model = MODELS[kind]
+    return [row for part in log.chunks(sorted(ids)) for row in db.scalars(select(model).where(model.id.in_(part)))]
+
+
+def _describe(db: Session, kind: str, ids: set[str]) -> list[Data]:
+    made_here = select(OperationRow.record_id).where(
+        OperationRow.type == "create", OperationRow.clone == meta.get(db, "clone")
+    )
+    ours = set(db.scalars(made_here)) if kind == "decision" and ids else set()
+    facts: dict[str, Callable[[Any], tuple[str | None, bool]]] = {
+        "session": lambda row: (row.session_title, row.worktree == sessions.ELSEWHERE),
+        "turn": lambda row: (row.user_message, row.imported is not None),
+        "decision": lambda row: (row.title, row.id not in ours and row.source != GLOBAL),
+        "checkpoint": lambda row: (row.message + " (with saved files)" * bool(row.snapshot), row.imported),
+    }
+    described = ((row.id, *facts[kind](row)) for row in _rows(db, kind, ids))
+    return [
+        {"id": name, "text": clip(one_line((text or "")[:500]), 100), "from_teammate": theirs}
+        for name, text, theirs in described
+    ]
+
+
+def _set_aside_before(project: Project, moment: str) -> list[str]:
+    folder, name = project.locations.set_aside, f"{int(moments.epoch(moment) * 1e9):020d}"
+    return [os.path.join(folder, each) for each in files.names_in(folder) if each < name]
+
+
+def _still_held(project: Project, chosen: Selection, pattern: Pattern | None, rewriting: bool) -> list[str]:
+    """What a purge does not reach, in sentences."""
+    notes = []
+    for each in destinations(project.config):
+        where = f"{each.ref.removeprefix('refs/heads/')} on {each.remote}"
+        branch = receiving.fetched(project, each)
+        if rewriting and branch.tip:
+            notes.append(
+                f"With {where} replaced, its old commits stay in each clone and on the server until their `git gc`. "
+                "A forge may show them by their hash until its support removes them."
+            )
+        elif _is_on(project, branch, chosen):
+            notes.append(
+                f"{where} holds it. The next `ec sync` takes it off the tip, and teammates erase it when they fetch. "
+                "The branch's history keeps it until `ec purge --rewrite-history --execute`."
+            )
+        elif project.locations.read_ref(each.local) not in (None, branch.tip):
+            notes.append("A sync that was never pushed may have left it in this clone's git objects, until `git gc`.")
+    if pattern and (commits := _commits_with(project, list(pattern.found))):
+        notes.append(f"This repository's own commits hold it, which `ec` does not rewrite: {', '.join(commits)}.")
+    with project.db.read() as db:
+        titles = [row.title for row in _rows(db, "decision", chosen.ids["decision"])[:20]] if not pattern else []
+        quoting = {turn for title in titles for turn in sessions.turns_quoting(db, title)} - chosen.ids["turn"]
+    if quoting:
+        notes.append(f"The title is quoted in {counted(len(quoting), 'turn')}; `ec purge match` erases those.")
+    if chosen.ids["turn"] or chosen.ids["session"]:
+        notes.append("The agent keeps transcripts of its own, such as those in ~/.claude/projects.")
+    return notes
+
+
+def _is_on(project: Project, branch: shadow.Branch, chosen: Selection) -> bool:
+    with project.db.read() as db:
+        names = {wire.file_name(row.session_id) for row in _rows(db, "turn", chosen.ids["turn"])}
+    names |= {*map(wire.file_name, chosen.ids["session"]), *chosen.ids["checkpoint"], *chosen.ids["decision"]}
+    return any(not names.isdisjoint((*session_files.names_in(path), wire.ids_in(path)[0])) for path in branch.files)
+
+
+def _commits_with(project: Project, texts: list[str]) -> list[str]:
+    """A few whose message or change has one of the texts, as far as git gets in the time."""
+    runner, found = Transport(project.locations.worktree, time.monotonic() + _GIT_SECONDS), []
+    theirs = [
+        f"--exclude={ref}" for each in destinations(project.config) for ref in (each.ref, each.tracking, each.local)
+    ]
+    log_of = ("log", "--no-show-signature", "--no-textconv", "--format=%h", "-5")
+    try:
+        for search in (
+            way
+            for text in texts
+            if "\0" not in text
+            for way in (("-F", f"--grep={text[:1000]}"), (f"-S{text[:1000]}",))
+        ):
+            status, said = runner.run(*log_of, *search, *theirs, "--all")
+            found += [] if status else said.split()
+    except SyncError:
+        found += ["perhaps others, as the search ran out of time"] * bool(found)
+    return list(dict.fromkeys(found))

@@ -1,0 +1,40 @@
+"""Removing what deleted rows leave behind. It is a job, so the worker finishes one that was cut short."""
+
+from __future__ import annotations
+
+import json
+
+from filelock import Timeout
+
+from evercontext.domain import wire
+from evercontext.git import snapshots
+from evercontext.services import ingest
+from evercontext.services.project import Progress, Project, no_progress
+from evercontext.services.purging import leftovers
+from evercontext.store import meta, search_index
+
+
+def scrub_if_due(project: Project, progress: Progress = no_progress) -> bool:
+    """False if another process kept it from finishing."""
+    with project.db.read() as db:
+        token = dict(meta.jobs(db)).get(meta.SCRUB)
+        traces = json.loads(meta.get(db, meta.TRACES) or "[]")
+    if token is None:
+        return True
+    progress("Erasing what is left", 0, 0)
+    try:
+        with ingest.inbox_lock(project.locations, 10):
+            test = leftovers.by_traces(traces)
+            leftovers.remove(project.locations, leftovers.holding(project.locations, test) if traces else (), test)
+    except Timeout:
+        return False
+    snapshots.remove(
+        project.locations, {each.removeprefix(wire.CHECKPOINT) for each in traces if each.startswith(wire.CHECKPOINT)}
+    )
+    with project.db.write() as db:
+        meta.put(db, meta.TRACES, json.dumps(json.loads(meta.get(db, meta.TRACES) or "[]")[len(traces) :]))
+        search_index.rebuild(db)
+    if finished := project.db.compact():
+        with project.db.write() as db:
+            meta.finish_job(db, token)
+    return finished

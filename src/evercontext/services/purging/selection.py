@@ -1,0 +1,148 @@
+"""Choosing what a purge erases. Nothing is changed here."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import regex
+from sqlalchemy import ColumnElement, select, true
+from sqlalchemy.orm import InstrumentedAttribute, Session
+
+from evercontext.domain import wire
+from evercontext.domain.records import GLOBAL
+from evercontext.errors import InvalidInputError
+from evercontext.git import snapshots
+from evercontext.services.checkpoint_views import SESSION_END
+from evercontext.services.project import Project
+from evercontext.services.purging.leftovers import strings_in
+from evercontext.services.sharing.outbound import users_fields
+from evercontext.store.lookup import find
+from evercontext.store.models import (
+    Agent,
+    AgentSession,
+    Checkpoint,
+    ContextApplication,
+    Decision,
+    Edit,
+    OperationRow,
+    Sighting,
+    SourceFile,
+    SymbolRow,
+    ToolCall,
+    Turn,
+)
+
+KINDS = ("session", "turn", "match", "decision", "checkpoint")
+MODELS: dict[str, Any] = {"session": AgentSession, "turn": Turn, "decision": Decision, "checkpoint": Checkpoint}
+
+_MADE = {
+    "session": AgentSession.last_activity_at,
+    "turn": Turn.timestamp,
+    "decision": Decision.created_at,
+    "checkpoint": Checkpoint.created_at,
+}
+_SECONDS = 10  # for the pattern, on one text
+
+
+class Pattern:
+    """It remembers the first few texts that it matched, to look for them in git."""
+
+    def __init__(self, source: str) -> None:
+        try:
+            self._pattern = regex.compile(source)
+        except (regex.error, OverflowError, RecursionError) as error:
+            raise InvalidInputError(
+                f"That is no regular expression ({error}). Escape its special characters."
+            ) from error
+        if self._pattern.search(""):
+            raise InvalidInputError("That pattern matches anything. To erase everything, use `ec purge --all`.")
+        self.found: dict[str, None] = {}
+
+    def __call__(self, text: str) -> bool:
+        try:
+            match = self._pattern.search(text, timeout=_SECONDS)
+        except TimeoutError as error:
+            raise InvalidInputError("The pattern takes too long. Make it simpler.") from error
+        if match and len(self.found) < 3:
+            self.found[match[0]] = None
+        return bool(match)
+
+
+@dataclass
+class Selection:
+    """`ids` by kind. `strays` are rows that hold the text and belong to none of those."""
+
+    ids: dict[str, set[str]] = field(default_factory=lambda: {kind: set() for kind in MODELS})
+    strays: list[tuple[Any, ColumnElement[bool]]] = field(default_factory=list)
+
+    def record_ids(self) -> list[str]:
+        prefixes = {"session": wire.SESSION, "turn": wire.TURN, "checkpoint": wire.CHECKPOINT, "decision": ""}
+        return [
+            prefixes[kind] + (wire.file_name(each) if kind == "session" else each)
+            for kind, ids in self.ids.items()
+            for each in sorted(ids)
+        ]
+
+
+def by_ids(db: Session, kind: str, prefixes: Sequence[str]) -> Selection:
+    chosen = Selection()
+    chosen.ids[kind] = {find(db, MODELS[kind], prefix).id for prefix in prefixes}
+    return chosen
+
+
+def by_age(db: Session, kinds: Sequence[str], before: str | None) -> Selection:
+    """With no date, all of them. Global notes are the user's and not this repository's, so they are left."""
+    chosen = Selection()
+    for kind in kinds:
+        wanted = select(MODELS[kind].id).where(_MADE[kind] < before if before else true())
+        if kind == "turn":
+            wanted = wanted.where(Turn.turn_number.is_not(None))
+        chosen.ids[kind] = set(db.scalars(wanted.where(Decision.source != GLOBAL) if kind == "decision" else wanted))
+    if before is None and len(kinds) == len(MODELS):
+        chosen.strays = [(model, true()) for model in (Edit, Sighting, SourceFile, ContextApplication)]
+    return chosen
+
+
+def by_pattern(project: Project, db: Session, pattern: Pattern) -> Selection:
+    """A turn goes whole, and so does a decision, also for a text that it no longer has."""
+    chosen = Selection()
+
+    def matching(keys: int, *columns: InstrumentedAttribute[Any]) -> list[Any]:
+        rows = db.execute(select(*columns).execution_options(yield_per=500))
+        return [row for row in rows if any(map(pattern, strings_in(list(row[keys:]))))]
+
+    texts = Turn.user_message, Turn.assistant_summary, Turn.git_branch, Turn.imported
+    chosen.ids["turn"] = {row.id for row in matching(1, Turn.id, *texts)}
+    for model, key, columns in (
+        (ToolCall, ToolCall.number, (ToolCall.file, ToolCall.detail, ToolCall.error)),
+        (Agent, Agent.id, (Agent.reply,)),
+    ):
+        rows = matching(2, key, model.turn_id, *columns)
+        chosen.ids["turn"] |= {row.turn_id for row in rows if row.turn_id}
+        chosen.strays += [(model, key == row[0]) for row in rows if not row.turn_id]
+    for table, name, column in (
+        (ContextApplication, ContextApplication.id, ContextApplication.note),
+        (ContextApplication, ContextApplication.id, ContextApplication.source_id),
+        (Edit, Edit.number, Edit.path),
+        (Sighting, Sighting.path, Sighting.path),
+    ):
+        chosen.strays += [(table, name == row[0]) for row in matching(1, name, column)]
+    in_code = {row.file for row in matching(1, SymbolRow.file, SymbolRow.qualified_name, SymbolRow.docstring)}
+    chosen.strays += [(SourceFile, SourceFile.number == number) for number in in_code]
+
+    explained = {row.session_id for row in db.execute(select(Turn.id, Turn.session_id)) if row.id in chosen.ids["turn"]}
+    words = AgentSession.session_title, AgentSession.branch
+    chosen.ids["session"] = {row.id for row in matching(1, AgentSession.id, *words)} - explained
+    described = Checkpoint.message, Checkpoint.files, Checkpoint.git_branch
+    chosen.ids["checkpoint"] = {
+        row.id
+        for row in matching(3, Checkpoint.id, Checkpoint.kind, Checkpoint.session_id, *described)
+        if not (row.kind == SESSION_END and row.session_id in explained and not pattern(str(row[4:])))
+    }
+    chosen.ids["checkpoint"] |= snapshots.holding(project.locations, pattern)
+    for record_id, payload in db.execute(select(OperationRow.record_id, OperationRow.payload)):
+        if payload and any(map(pattern, strings_in(users_fields(payload)))):
+            chosen.ids["decision"].add(record_id)
+    return chosen

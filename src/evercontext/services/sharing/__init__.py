@@ -1,0 +1,1 @@
+"""Sharing records, and sessions if the user asks, through a branch on a git remote."""

@@ -1,0 +1,60 @@
+"""Redacting operations on their way out. A redaction is itself an operation, so every clone holds the same text."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from evercontext.domain import anchors
+from evercontext.domain.records import Operation
+from evercontext.errors import SyncError
+from evercontext.providers.patterns import WITHHELD
+from evercontext.services.privacy import Privacy
+from evercontext.store import log
+
+# These hold no text of the user's, and a pattern for hexadecimal secrets would mangle some of them.
+_OURS = {
+    *("kind", "source", "status", "clears", "round", "after", "by", "outcome_type", "operation"),
+    *("baseline_commit", "baseline_hash", "baseline_at"),
+}
+
+
+def redactions(privacy: Privacy, operations: Sequence[Operation]) -> list[log.Change]:
+    """One for each operation that today's patterns would change."""
+    found = []
+    for operation in operations:
+        if operation.payload is None or operation.type == "redact":  # that one holds what its target does
+            continue
+        cleaned = {"author": privacy.clean(operation.author), "payload": _cleaned(privacy, operation.payload)}
+        if cleaned != {"author": operation.author, "payload": operation.payload}:
+            if str(cleaned).count(WITHHELD) > str(operation.payload).count(WITHHELD):
+                raise SyncError(f"A privacy pattern ran out of time on {operation.record_id[:8]}. See `ec doctor`.")
+            found.append((operation.record_id, "redact", {"operation": operation.id, **cleaned}))
+    return found
+
+
+def users_fields(payload: dict[str, Any]) -> list[Any]:
+    """The values in which there may be text of the user's."""
+    kept, found = _kept(payload), []
+    for name, value in payload.items():
+        inner = value if name == "anchors" and isinstance(value, list) else [value] if name == "payload" else None
+        if inner is not None:
+            found += [users_fields(each) if isinstance(each, dict) else each for each in inner]
+        elif name not in kept:
+            found.append(value)
+    return found
+
+
+def _kept(fields: dict[str, Any]) -> set[str]:
+    return _OURS | ({"target"} if fields.get("kind") in (anchors.COMMIT, anchors.CHECKPOINT) else set())
+
+
+def _cleaned(privacy: Privacy, fields: dict[str, Any]) -> dict[str, Any]:
+    kept = _kept(fields)
+
+    def clean(name: str, value: Any) -> Any:
+        if name in ("anchors", "rejected_alternatives") and isinstance(value, list):  # their keys are ours too
+            return [_cleaned(privacy, each) if isinstance(each, dict) else privacy.clean_json(each) for each in value]
+        return value if name in kept else privacy.clean_json(value)
+
+    return {name: clean(name, value) for name, value in fields.items()}

@@ -1,0 +1,130 @@
+"""Importing what a branch holds. A file that cannot be read is named and passed over; importing twice is harmless."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from contextlib import suppress
+
+from filelock import Timeout
+
+from evercontext.domain import pages, session_files, wire
+from evercontext.domain.records import Operation
+from evercontext.domain.text import storable
+from evercontext.errors import SyncError
+from evercontext.git import shadow
+from evercontext.git.shadow import Branch
+from evercontext.services import merging
+from evercontext.services.project import Progress, Project, no_progress
+from evercontext.services.purging import scrubbing
+from evercontext.services.sharing import session_import
+from evercontext.services.sharing.destinations import (
+    MARKER,
+    Bookmark,
+    Destination,
+    bookmark,
+    destinations,
+    put_bookmark,
+    sync_lock,
+)
+from evercontext.store import log
+
+
+def has_news(project: Project) -> bool:
+    """Whether a fetch has brought something. It starts no process, and so does not see refs that are not in files."""
+    if not (project.db.writable and project.locations.is_active()):
+        return False
+    tips = {each: project.locations.read_ref(each.tracking) for each in destinations(project.config)}
+    with project.db.read() as db:
+        return any(tip and not bookmark(db, each).is_at(tip) for each, tip in tips.items())
+
+
+def pick_up(project: Project, *, wait: float) -> None:
+    """What the user's own fetches have brought. A sync that is under way imports it anyway."""
+    with suppress(Timeout), sync_lock(project.locations, wait):
+        for destination in destinations(project.config):
+            try:
+                receive(project, destination, fetched(project, destination))
+            except SyncError:  # `ec sync` says what is wrong with the settings
+                continue
+
+
+def fetched(project: Project, destination: Destination) -> Branch:
+    """The remote-tracking snapshot."""
+    branch = Branch(project.repository, project.repository.resolve(destination.tracking))
+    if branch.tip and "evercontext" not in destination.ref and MARKER not in branch.files:
+        raise SyncError(f"{destination.ref} on {destination.remote} is not ours. Give sync.ref an unused name.")
+    return branch
+
+
+def receive(
+    project: Project, destination: Destination, branch: Branch, progress: Progress = no_progress, *, retry: bool = False
+) -> Counter[str]:
+    """How many operations, records, sessions, turns and checkpoints were new. The caller holds the sync lock.
+
+    `retry` reads skipped files again although the tip is the same: a partial clone may have them now.
+    """
+    with project.db.read() as db:
+        mark = bookmark(db, destination)
+    if mark.is_at(branch.tip) and not (retry and mark.skipped):
+        return Counter()
+    paths = {*branch.changed_since(mark.tip), *mark.skipped}
+    skipped = {
+        path: "is not a file that this version knows" for path in paths if not _is_known(path) and path in branch.files
+    }
+    wanted = [path for path in paths if path.startswith(wire.OPERATIONS) and destination.carries(wire.ids_in(path)[0])]
+    counts = _merge(project, _operations(branch, wanted, skipped, progress), progress)
+    counts.update(session_import.receive(project, branch, paths, skipped, progress))
+    if counts["erased"] or (mark.tip and branch.tip and not _descends(project, branch.tip, mark.tip)):
+        shadow.set_ref(project.repository, destination.local, branch.tip)
+        shadow.forget_past(project.repository, destination.tracking)
+    with project.db.write() as db:
+        put_bookmark(db, destination, Bookmark(branch.tip, skipped))
+    scrubbing.scrub_if_due(project)
+    return counts
+
+
+def problems(project: Project, destination: Destination) -> list[dict[str, str]]:
+    with project.db.read() as db:
+        skipped = bookmark(db, destination).skipped
+    return [{"path": storable(path), "reason": reason} for path, reason in sorted(skipped.items())]
+
+
+def _is_known(path: str) -> bool:
+    named = path in (MARKER, pages.README, session_files.MANIFEST) or any(session_files.names_in(path))
+    return (
+        named
+        or path.startswith(wire.OPERATIONS)
+        or (path.startswith((pages.RECORDS, pages.INDEX)) and path.endswith(".md"))
+    )
+
+
+def _descends(project: Project, tip: str, earlier: str) -> bool:
+    return project.repository.run("merge-base", "--is-ancestor", earlier, tip) is not None
+
+
+def _operations(branch: Branch, paths: Collection[str], skipped: dict[str, str], progress: Progress) -> list[Operation]:
+    found = []
+    for at, (path, data) in enumerate(branch.read(paths), 1):
+        try:
+            found.append(wire.decode(path, wire.content(data)))
+        except wire.UnreadableError as error:
+            skipped[path] = str(error)
+        progress("Reading", at, len(paths))
+    return found
+
+
+def _merge(project: Project, operations: list[Operation], progress: Progress) -> Counter[str]:
+    """A few hundred records to a transaction, so that other writers get their turn."""
+    by_record = defaultdict(list)
+    for operation in sorted(operations, key=lambda each: each.order):
+        by_record[operation.record_id].append(operation)
+    counts: Counter[str] = Counter()
+    done = 0
+    for chunk in log.chunks(list(by_record)):
+        with project.db.write() as db:
+            new = merging.merge(project, db, [each for record_id in chunk for each in by_record[record_id]])
+        kinds = Counter(each.type for each in new)
+        counts.update(operations=len(new), records=kinds["create"], erased=kinds["tombstone"])
+        progress("Importing", done := done + len(chunk), len(by_record))
+    return counts

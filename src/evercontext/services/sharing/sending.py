@@ -1,0 +1,116 @@
+"""What a branch lacks of this store. It is worked out afresh each time, so a kill leaves nothing half done."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from evercontext.domain import pages, session_files, wire
+from evercontext.domain.records import FORMAT, Operation
+from evercontext.git.shadow import Branch, Changes
+from evercontext.services.privacy import Privacy
+from evercontext.services.project import Progress, Project
+from evercontext.services.sharing import outbound
+from evercontext.services.sharing.destinations import MARKER, Destination
+from evercontext.services.sharing.session_export import SessionExport
+from evercontext.store import log
+from evercontext.store.models import Decision, OperationRow
+
+
+@dataclass
+class Parcel:
+    changes: Changes = field(default_factory=dict)
+    counts: Counter[str] = field(default_factory=Counter)
+    sessions: dict[str, str] = field(default_factory=dict)  # SessionExport.shared
+    warnings: list[str] = field(default_factory=list)
+
+
+def pack(
+    project: Project, destination: Destination, branch: Branch, privacy: Privacy | None, progress: Progress
+) -> Parcel:
+    """The branch has been imported, so the store knows all that it holds. With no `privacy`, nothing is filtered."""
+    parcel = Parcel()
+    there = {wire.ids_in(path): path for path in branch.files if path.startswith(wire.OPERATIONS)}
+    with project.db.read() as db:
+        known = db.execute(
+            select(OperationRow.record_id, OperationRow.id, OperationRow.type).where(OperationRow.shareable)
+        )
+        ours = {(record_id, name): kind for record_id, name, kind in known if destination.carries(record_id)}
+    erased = {record_id for (record_id, _), kind in ours.items() if kind == "tombstone"}
+    lacking = [
+        key[1] for key, kind in ours.items() if key not in there and (key[0] not in erased or kind == "tombstone")
+    ]
+    sent = _add_operations(project, parcel, lacking, privacy, progress)
+    parcel.changes |= {path: None for key, path in there.items() if key[0] in erased and ours.get(key) != "tombstone"}
+    parcel.changes |= branch.real(dict.fromkeys(map(pages.path_of, erased)))
+    with project.db.read() as db:
+        if parcel.changes and destination.records:
+            _add_pages(db, parcel, branch, sent, {*there, *((each.record_id, each.id) for each in sent)})
+        export = SessionExport(db, branch, privacy, erased)
+        if destination.sessions:
+            export.add_ours()
+        export.remove_erased(turns=any(each.record_id.startswith(wire.TURN) for each in sent))
+        parcel.changes, parcel.sessions = branch.real(parcel.changes) | export.changes(), export.shared
+    named = [session_files.names_in(path) for path, data in parcel.changes.items() if data is not None]
+    parcel.counts.update(
+        sessions=len({name for name, _ in named if name}), checkpoints=sum(bool(each[1]) for each in named)
+    )
+    if parcel.changes and MARKER not in branch.files:
+        parcel.changes[MARKER] = wire.dump({"format": FORMAT})
+    return parcel
+
+
+def _add_operations(
+    project: Project, parcel: Parcel, ids: list[str], privacy: Privacy | None, progress: Progress
+) -> list[Operation]:
+    sent, done = [], 0
+    for chunk in log.chunks(ids):
+        with project.db.read() as db:
+            operations = log.operations(db, OperationRow.id.in_(chunk))
+        if privacy and (changes := outbound.redactions(privacy, operations)):
+            with project.db.write() as db:
+                added = [each.id for each in log.write(db, privacy.clean(project.author), changes)]
+            with project.db.read() as db:
+                operations = log.operations(db, OperationRow.id.in_([*chunk, *added]))
+            changed = dict.fromkeys(record_id[:8] for record_id, _, _ in changes)
+            parcel.warnings += [
+                f"Text in {each} matched a secret or a pattern, and is now redacted here too." for each in changed
+            ]
+        sent += operations
+        progress("Packing", done := done + len(chunk), len(ids))
+    if redacted := [each.id for each in sent if each.type == "redact"]:  # a newer one may have emptied it meanwhile
+        with project.db.read() as db:
+            current = {
+                each.id: each for part in log.chunks(redacted) for each in log.operations(db, OperationRow.id.in_(part))
+            }
+        sent = [current.get(each.id, each) for each in sent]
+    fitting = []
+    for operation in sent:
+        if len(data := wire.encode(operation)) <= wire.MAX_BYTES:
+            parcel.changes[wire.path_of(operation.record_id, operation.id)] = data
+            fitting.append(operation)
+        else:
+            parcel.warnings.append(f"A change to {operation.record_id[:8]} is too large to share, and stays here.")
+    kinds = Counter(each.type for each in fitting)
+    parcel.counts.update(operations=len(fitting), records=kinds["create"], erased=kinds["tombstone"])
+    return fitting
+
+
+def _add_pages(
+    db: Session, parcel: Parcel, branch: Branch, sent: list[Operation], shared: set[tuple[str, str]]
+) -> None:
+    """From the operations that the branch will hold and no others: one made meanwhile has passed no filter."""
+    records = log.load(db, list({each.record_id for each in sent}), lambda each: (each.record_id, each.id) in shared)
+    parcel.changes |= {pages.path_of(record.id): pages.page(record) for record in records.values()}
+    behind = {key[0] for key in db.execute(select(OperationRow.record_id, OperationRow.id)) if tuple(key) not in shared}
+    columns = (getattr(Decision, name) for name in pages.Listed._fields)
+    listed = [pages.Listed(*row) for row in db.execute(select(*columns)) if row.id not in behind]
+    for record in log.load(db, list(behind), lambda each: (each.record_id, each.id) in shared).values():
+        listed += [pages.Listed(*(getattr(record, name) for name in pages.Listed._fields))] * (record.id in behind)
+    parcel.changes |= dict.fromkeys(
+        path for path in branch.files if path.startswith(pages.INDEX) and path.endswith(".md")
+    )
+    parcel.changes |= pages.index(set(listed))

@@ -1,0 +1,31 @@
+"""When this clone last synced and pulled, and what went wrong. It is a file, so that a hook can write it."""
+
+from __future__ import annotations
+
+import json
+
+from evercontext import files
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from evercontext.locations import Locations
+
+SYNCING_VARIABLE = "EVERCONTEXT_SYNCING"  # set for the git that a sync runs, whose hooks must not start another
+
+
+def read(locations: Locations) -> dict[str, Any]:
+    try:
+        return dict(json.loads(files.read(locations.in_state("sync.json")) or b"{}"))
+    except (ValueError, TypeError):
+        return {}
+
+
+def update(locations: Locations, **values: str | None) -> None:
+    files.write_atomically(locations.in_state("sync.json"), json.dumps(read(locations) | values).encode())
+
+
+def full_ref(name: str) -> str:
+    """`sync.ref` may be a branch's short name."""
+    return name if name.startswith("refs/") else f"refs/heads/{name}"
