@@ -6,7 +6,6 @@ import sys
 import pytest
 
 from evercontext.domain import pages, wire
-from evercontext.domain.records import Operation
 from evercontext.errors import EcError, NotFoundError, SyncError
 from tests.support.agent import Agent
 from tests.support.box import titles, wait_until
@@ -142,9 +141,10 @@ def test_a_long_index_is_split():
 
 
 def planted(name, kind="create", payload=None, **changes):
-    given = {"title": name} if payload is None else payload
-    operation = Operation(f"op-{name}", name, kind, "other", 1, "2026-01-01T00:00:00.000000+00:00", "Other", given)
-    return {wire.path_of(name, operation.id): json.dumps(json.loads(wire.encode(operation)) | changes)}
+    envelope = {"format": 1, "id": f"op-{name}", "record_id": name, "type": kind, "clone": "other", "clock": 1}
+    said = {"at": "2026-01-01T00:00:00.000000+00:00", "author": "Other"}
+    given = {"payload": {"title": name} if payload is None else payload}
+    return {wire.path_of(name, envelope["id"]): json.dumps(envelope | said | given | changes)}
 
 
 def test_what_cannot_be_read_is_named_and_kept_and_the_rest_imported(team):

@@ -21,9 +21,7 @@ def handle(arguments: list[str], pushed: bytes, locations: Locations, settings: 
     """The last argument is the remote. `pushed` is git's list of refs."""
     if not settings.flag("sync.auto_sync_on_push") or arguments[-1] != settings.text("sync.remote"):
         return
-    # A push that itself changes our branch would fail if we moved it first.
-    ours = os.fsencode(sync_state.full_ref(settings.text("sync.ref")))
-    if sync_state.SYNCING_VARIABLE in os.environ or ours in pushed.split()[2::4] or _is_dry_run():
+    if sync_state.SYNCING_VARIABLE in os.environ or _must_stand_aside(pushed.split()[2::4], settings):
         return
     line, failed = _sync(locations, settings.integer("sync.timeout_seconds"))
     if failed:
@@ -55,16 +53,24 @@ def _sync(locations: Locations, seconds: int) -> tuple[str, bool]:
     return one_line((lines or ["Run `ec sync` to see why."])[-1].removeprefix("Error: ")), bool(done.returncode)
 
 
-def _is_dry_run() -> bool:
-    """Git does not tell its hook. Where there is a /proc, the command line of the push does."""
+def _must_stand_aside(refs: list[bytes], settings: Config) -> bool:
+    """For a dry run, and for a push that changes our branch itself, as a mirror does: it would fail if we moved it."""
+    options = _push_options()
+    letters = b"".join(word for word in options if word[1:].isalpha() and b"o" not in word)
+    mirrors = b"--mirror" in options or any(ref.startswith((b"refs/remotes/", b"refs/evercontext/")) for ref in refs)
+    ours = os.fsencode(sync_state.full_ref(settings.text("sync.ref")))
+    return mirrors or ours in refs or b"--dry-run" in options or b"n" in letters
+
+
+def _push_options() -> list[bytes]:
+    """Git does not tell its hook. Where there is a /proc, its command line does."""
     process = str(os.getppid())
     for _ in range(8):
         words = (files.read(f"/proc/{process}/cmdline") or b"").split(b"\0")
         if os.path.basename(words[0]) == b"git" and b"push" in words:
-            short = [word for word in words if word[:1] == b"-" and word[1:].isalpha() and b"o" not in word]
-            return b"--dry-run" in words or any(b"n" in word for word in short)
+            return [word for word in words[words.index(b"push") :] if word.startswith(b"-")]
         status = (files.read(f"/proc/{process}/stat") or b"").rpartition(b")")[2].split()
         if not status:
             break
         process = status[1].decode()
-    return False
+    return []

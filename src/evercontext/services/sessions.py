@@ -114,16 +114,20 @@ def turns_quoting(db: Session, text: str) -> set[str | None]:
 
 
 def words_of(
-    db: Session, session: AgentSession, clean: Callable[[str], str] = str, without: Collection[str] = ()
+    db: Session,
+    session: AgentSession,
+    clean: Callable[[str], str] = str,
+    without: Collection[str] = (),
+    paths: Callable[[list[str]], list[str]] = list,
 ) -> Data:
-    """Its title and summary, from its turns as `clean` leaves them and `without` some."""
+    """Its title and summary, from its turns `without` some, and as the filters for texts and `paths` leave them."""
     its_turns = Turn.session_id == session.id, Turn.turn_number.is_not(None), Turn.id.not_in(without)
     prompts = db.scalars(select(Turn.user_message).where(*its_turns).order_by(Turn.number).limit(3))
     replies = select(Turn.assistant_summary).where(*its_turns, Turn.assistant_summary.is_not(None))
     theirs = ToolCall.session_id == session.id, func.coalesce(ToolCall.turn_id, "").not_in(without)
     edits = select(ToolCall.file).where(*theirs, ToolCall.edited).distinct()
     title, reply = summaries.title(list(map(clean, prompts))), db.scalar(replies.order_by(Turn.number.desc()).limit(1))
-    edited = list(filter(None, (path and clean(path) for path in db.scalars(edits))))
+    edited = paths([path for path in db.scalars(edits) if path])
     summary = summaries.summary(title, session.total_turns, edited, reply and clean(reply))
     return {"session_title": title, "session_summary": summary}
 

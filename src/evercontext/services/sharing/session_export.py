@@ -87,7 +87,7 @@ class SessionExport:
             published = set(session_files.read_transcript(merged)[0])
         # These are made again from the filtered turns: they are cut short, and half a secret matches no pattern.
         withheld = {turn["id"] for turn in stored} - published
-        words = sessions.words_of(self._db, row, self._clean, withheld)
+        words = sessions.words_of(self._db, row, self._clean, withheld, self._paths)
         meta = meta_of(row) | words
         with suppress(wire.UnreadableError):
             if META in theirs:
