@@ -16,7 +16,7 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
-from benchmarks.speed import timed
+from benchmarks.speed import report, timed
 from tests.support.box import Box
 
 FILES, FUNCTIONS, STAGES = 2_000, 10, 10
@@ -109,8 +109,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         box = Box(Path(scratch))
         medians = stale_all(box, options.commits, options.decisions, options.runs) | commit_costs(box, options.runs)
-    for name, seconds in medians.items():
-        print(f"{name:22}{seconds * 1000:8.0f} ms {seconds / medians['bare interpreter']:8.1f} x")
+    report(medians)
 
 
 if __name__ == "__main__":

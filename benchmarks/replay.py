@@ -9,7 +9,6 @@ the commit that implements the decision.
 """
 
 import argparse
-import os
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -62,8 +61,7 @@ def main():
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         box = Box(Path(scratch))
-        os.environ.clear()
-        os.environ.update(box.env)
+        box.adopt_environment()
         box.git("fetch", "-q", options.repository.resolve(), "HEAD")
         start, *commits = box.git("rev-list", "--first-parent", f"-{options.commits + 1}", "FETCH_HEAD").split()[::-1]
         box.git("reset", "-q", "--hard", start)

@@ -26,15 +26,29 @@ def timed(action, *arguments, **options):
     return time.perf_counter() - start
 
 
-def load(box, decisions, count):
-    """Returns the seconds that the import took."""
+def report(medians):
+    for name, seconds in medians.items():
+        print(f"{name:26}{seconds * 1000:8.0f} ms {seconds / medians['bare interpreter']:8.1f} x")
+
+
+def decisions_in(data):
+    return [row for path in sorted(data.glob("*/decisions.jsonl")) for row in read_rows(path)]
+
+
+def numbered(decisions, count):
+    """Repeated up to the count, as the input of `ec decision import`."""
     chosen = (decisions[number % len(decisions)] for number in range(count))
     rows = (
         {"title": f"{each['title']} ({number})", "rationale": each["rationale"], "files": each["files"]}
         for number, each in enumerate(chosen)
     )
+    return "\n".join(map(json.dumps, rows)).encode()
+
+
+def load(box, rows):
+    """Returns the seconds that the import took."""
     box.ec("enable", "--no-model")
-    seconds = timed(box.ec, "decision", "import", "-", stdin="\n".join(map(json.dumps, rows)).encode())
+    seconds = timed(box.ec, "decision", "import", "-", stdin=rows)
     box.ec("index", "--semantic", timeout=None)
     return seconds
 
@@ -60,17 +74,15 @@ def main():
     parser.add_argument("--decisions", type=int, default=1000)
     parser.add_argument("--runs", type=int, default=20)
     options = parser.parse_args()
-    decisions = [row for path in sorted(options.data.glob("*/decisions.jsonl")) for row in read_rows(path)]
     queries = [row for path in sorted(options.data.glob("*/queries.jsonl")) for row in read_rows(path)]
     prompts = [query["prompt"] for query in queries if query["relevant"]]
     with tempfile.TemporaryDirectory() as scratch:
         box = Box(Path(scratch))
-        imported = load(box, decisions, options.decisions)
+        imported = load(box, numbered(decisions_in(options.data), options.decisions))
         medians = measure(box, prompts[:: max(1, len(prompts) // options.runs)][: options.runs])
         missed = box.json("status")["missed_deadlines"]
     print(f"{options.decisions:,} decisions, {missed} missed deadlines")
-    for name, seconds in (medians | {"import": imported}).items():
-        print(f"{name:22}{seconds * 1000:8.0f} ms {seconds / medians['bare interpreter']:8.1f} x")
+    report(medians | {"import": imported})
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from typing import Any
 
 import typer.main
 
-from evercontext.cli.app import app
+from evercontext.cli.app import create_app
 from evercontext.config.keys import KEYS
 from evercontext.mcp.server import create_server
 
@@ -53,7 +53,9 @@ def tools() -> list[list[str]]:
 def main() -> None:
     keys = [[f"`{name}`", f"`{json.dumps(key.default)}`", key.about] for name, key in KEYS.items()]
     tables = {
-        "commands.md": table(["Command", "Options", "What it does"], list(commands(typer.main.get_command(app), "ec"))),
+        "commands.md": table(
+            ["Command", "Options", "What it does"], list(commands(typer.main.get_command(create_app()), "ec"))
+        ),
         "mcp.md": table(["Tool", "Parameters (bold if required)", "What it does"], tools()),
         "configuration.md": table(["Key", "Default", "Meaning"], keys),
     }

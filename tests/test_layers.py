@@ -8,7 +8,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
-from evercontext.cli.app import app
+from evercontext.cli.app import create_app
 from evercontext.locations import bundled
 from evercontext.store.database import REVISION
 from evercontext.store.models import Base
@@ -54,7 +54,13 @@ def test_every_command_has_help_an_example_and_json():
         children = getattr(command, "commands", {}).values()
         return [leaf for child in children for leaf in leaves(child)] or [command]
 
-    for command in leaves(typer.main.get_command(app)):
+    for command in leaves(typer.main.get_command(create_app())):
         assert command.help, command.name
         assert "Example:" in command.epilog, command.name
         assert command.name in ("serve", "handle") or any("--json" in each.opts for each in command.params)
+
+
+def test_each_command_loads_a_module_of_its_own():
+    everything = typer.main.get_command(create_app()).commands.keys()
+    for name in everything:
+        assert {name} <= typer.main.get_command(create_app(name)).commands.keys() < everything

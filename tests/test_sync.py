@@ -7,6 +7,7 @@ import pytest
 
 from evercontext.domain import pages, wire
 from evercontext.errors import EcError, NotFoundError, SyncError
+from evercontext.services.sharing import idle
 from tests.support.agent import Agent
 from tests.support.box import titles, wait_until
 from tests.support.team import BRANCH, converse, decide, sync, titles_in
@@ -260,3 +261,27 @@ def test_staleness_is_each_clones_own_and_spares_the_implementing_work(team):
     sync(bob, ann, bob, ann)
     statuses = [each.cli("decision", "show", one)["staleness_status"] for each in (bob, ann) for one in (made, later)]
     assert statuses == ["stale", "stale", "fresh", "fresh"]
+
+
+def test_with_nothing_new_the_store_is_not_loaded_and_any_news_is_seen(team):
+    ann, bob = team.clone("ann", settings="sync.share_sessions = true"), team.clone("bob")
+    made = decide(ann, "One")
+
+    def is_idle():
+        return idle.confirm(60, False, str(ann.repo)) is not None
+
+    for news in (
+        lambda: None,
+        lambda: ann.cli("decision", "update", made, "--title", "Two"),
+        lambda: ann.prompt("A prompt that is still in the inbox"),
+        lambda: ann.commit({"a.py": "a"}),
+        lambda: (decide(bob, "Three"), sync(bob)),
+        lambda: team.git("branch", "-D", BRANCH),
+        lambda: ann.configure(""),
+    ):
+        news()
+        assert not is_idle()
+        sync(ann)
+        assert is_idle()
+    done = ann.run(sys.executable, "-X", "importtime", "-m", "evercontext", "sync")
+    assert (done.stdout, "sqlalchemy" in done.stderr) == ("Nothing to send or receive.\n", False)

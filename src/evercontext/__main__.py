@@ -15,12 +15,14 @@ def main() -> None:
 
         run(arguments[1:], started)
     else:
+        from evercontext.cli.app import create_app
         from evercontext.cli.app import run as run_cli
 
+        app = create_app("".join(arguments[:1]))
         gc.freeze()
         gc.set_threshold(50_000)  # an import or an index holds many rows at once
         gc.enable()
-        run_cli()
+        run_cli(app)
 
 
 if __name__ == "__main__":

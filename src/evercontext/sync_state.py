@@ -22,7 +22,7 @@ def read(locations: Locations) -> dict[str, Any]:
         return {}
 
 
-def update(locations: Locations, **values: str | None) -> None:
+def update(locations: Locations, **values: object) -> None:
     files.write_atomically(locations.in_state("sync.json"), json.dumps(read(locations) | values).encode())
 
 

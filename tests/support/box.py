@@ -13,7 +13,7 @@ from pathlib import Path
 from typer.testing import CliRunner
 
 from evercontext import inbox
-from evercontext.cli.app import app
+from evercontext.cli.app import create_app
 from evercontext.locations import discover
 
 PROGRAMS = Path(sys.executable).parent
@@ -64,6 +64,11 @@ class Box:
     def locations(self):
         return discover(str(self.repo))
 
+    def adopt_environment(self):
+        """For a script that also calls `ec` in its own process. Tests have the `bare` fixture do it."""
+        os.environ.clear()
+        os.environ.update(self.env)
+
     def run(self, *command, check=True, cwd=None, env=None, stdin=b"", timeout=280):
         self._hold_worker()
         done = subprocess.run(
@@ -92,7 +97,9 @@ class Box:
         self._hold_worker()
         words = [*map(str, arguments), *([] if text else ["--json"])]
         with chdir(cwd or self.repo):
-            done = CliRunner().invoke(app, words, stdin, {"CLAUDE_CODE_SESSION_ID": session}, catch_exceptions=False)
+            done = CliRunner().invoke(
+                create_app(words[0]), words, stdin, {"CLAUDE_CODE_SESSION_ID": session}, catch_exceptions=False
+            )
         assert done.exit_code == 0, done.output
         return done.output if text else json.loads(done.stdout)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import io
 import sys
 from typing import Annotated
@@ -9,40 +10,35 @@ from typing import Annotated
 import typer
 
 from evercontext import __version__
-from evercontext.cli import (
-    checkpoints,
-    code,
-    decision_reads,
-    decision_writes,
-    demo,
-    history,
-    notes,
-    plumbing,
-    purge,
-    repositories,
-    settings,
-    setup,
-    sharing,
-)
-from evercontext.cli.environment import example, group
+from evercontext.cli.environment import example
 from evercontext.cli.output import warn
 from evercontext.errors import EcError
 
-app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+# Each module has an `app`. Only the one with the command is loaded.
+_MODULES = {
+    "setup": ("enable", "disable", "init", "status", "doctor", "index"),
+    "settings": ("config",),
+    "demo": ("demo",),
+    "decisions": ("decision",),
+    "notes": ("note",),
+    "history": ("search", "session"),
+    "code": ("why", "blame", "ast-search"),
+    "checkpoints": ("rewind", "checkpoint"),
+    "sharing": ("sync", "pull"),
+    "purge": ("purge",),
+    "repositories": ("repo",),
+    "plumbing": ("mcp", "hook"),
+}
 
-decision = group("Record, find and keep up decisions.")
-decision.add_typer(decision_writes.app)
-decision.add_typer(decision_reads.app)
 
-for commands in (setup.app, settings.app, demo.app, history.app, code.app, checkpoints.app, sharing.app, purge.app):
-    app.add_typer(commands)
-app.add_typer(decision, name="decision", epilog=example('ec decision create "Store money as integer cents"'))
-app.add_typer(notes.note, name="note", epilog=example("ec note list"))
-app.add_typer(repositories.repo, name="repo", epilog=example("ec repo list"))
-app.add_typer(history.session, name="session", epilog=example("ec session list"))
-app.add_typer(checkpoints.checkpoint, name="checkpoint", epilog=example("ec checkpoint list"))
-app.add_typer(plumbing.mcp, name="mcp", epilog=example("ec mcp serve"))
-app.add_typer(plumbing.hook, name="hook", epilog=example("ec hook handle --type Stop < payload.json"))
+def create_app(command: str | None = None) -> typer.Typer:
+    """With at least that command, or with all of them."""
+    app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+    shown = example("ec enable", 'ec decision create "Store money as integer cents" --file src/billing/')
+    app.callback(epilog=shown)(main)
+    for module in [name for name, commands in _MODULES.items() if command in commands] or _MODULES:
+        app.add_typer(importlib.import_module(f"evercontext.cli.{module}").app)
+    return app
 
 
 def _print_version(asked: bool) -> None:
@@ -51,7 +47,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback(epilog=example("ec enable", 'ec decision create "Store money as integer cents" --file src/billing/'))
 def main(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
@@ -60,7 +55,7 @@ def main(
     """EverContext: git-anchored decision memory for coding agents."""
 
 
-def run() -> None:
+def run(app: typer.Typer) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a legacy code page cannot show every title
         sys.stdout.reconfigure(errors="replace")
     try:

@@ -19,7 +19,12 @@ from evercontext.services.project import Data
 from evercontext.services.sessions import shell_caller
 
 app = typer.Typer()
-checkpoint = group("Commits and saved states of the worktree, with the sessions that made them.")
+checkpoint = group(
+    app,
+    "checkpoint",
+    "Commits and saved states of the worktree, with the sessions that made them.",
+    "ec checkpoint list",
+)
 
 CheckpointId = Annotated[str, typer.Argument(help="An id, its start, or a commit.")]
 _VERBS = {"added": "bring back", "modified": "change", "deleted": "delete"}

@@ -4,18 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 import typer
 
 from evercontext.cli.output import warn
 from evercontext.config import Config
-from evercontext.services.opening import open_project
-from evercontext.services.project import Project
+
+if TYPE_CHECKING:
+    from evercontext.services.project import Project
 
 
-def group(summary: str) -> typer.Typer:
+def group(parent: typer.Typer, name: str, summary: str, usage: str) -> typer.Typer:
     # No markup: help text holds brackets, and examples keep their line breaks.
-    return typer.Typer(help=summary, no_args_is_help=True, rich_markup_mode=None, add_completion=False)
+    commands = typer.Typer(help=summary, no_args_is_help=True, rich_markup_mode=None, add_completion=False)
+    parent.add_typer(commands, name=name, epilog=example(usage))
+    return commands
 
 
 def example(*lines: str) -> str:
@@ -24,6 +28,8 @@ def example(*lines: str) -> str:
 
 @contextmanager
 def current_project() -> Iterator[Project]:
+    from evercontext.services.opening import open_project  # it loads the store, which some commands can do without
+
     with open_project() as project:
         warn_of_problems(project.config)
         yield project

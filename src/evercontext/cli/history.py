@@ -17,7 +17,7 @@ from evercontext.services.project import Data
 from evercontext.services.search import search_sessions, search_turns
 
 app = typer.Typer()
-session = group("Agent sessions and their turns.")
+session = group(app, "session", "Agent sessions and their turns.", "ec session list")
 
 
 @app.command(epilog=example('ec search "retry queue"'))

@@ -14,7 +14,13 @@ from evercontext.services import decision_views, notes
 from evercontext.services.project import Data
 from evercontext.services.sessions import shell_caller
 
-note = group("Preferences and rules. They are ranked like decisions, and `ec decision` changes them.")
+app = typer.Typer()
+note = group(
+    app,
+    "note",
+    "Preferences and rules. They are ranked like decisions, and `ec decision` changes them.",
+    "ec note list",
+)
 
 
 @note.command(epilog=example('ec note add preference "Write commit messages in the imperative" --global'))

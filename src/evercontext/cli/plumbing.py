@@ -10,8 +10,14 @@ import typer
 from evercontext.cli.environment import example, group
 from evercontext.hooks import entry
 
-mcp = group("The MCP server.")
-hook = group("Handlers that `ec enable` installs for the agent and for git.")
+app = typer.Typer()
+mcp = group(app, "mcp", "The MCP server.", "ec mcp serve")
+hook = group(
+    app,
+    "hook",
+    "Handlers that `ec enable` installs for the agent and for git.",
+    "ec hook handle --type Stop < payload.json",
+)
 
 
 @mcp.command(epilog=example("claude mcp add evercontext -- ec mcp serve"))

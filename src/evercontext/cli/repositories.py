@@ -15,7 +15,8 @@ from evercontext.cli.output import AsJson, emit, say, warn
 from evercontext.services import across, registry
 from evercontext.services.project import Data, Project
 
-repo = group("The repositories that -g and -r search.")
+app = typer.Typer()
+repo = group(app, "repo", "The repositories that -g and -r search.", "ec repo list")
 
 Everywhere = Annotated[bool, typer.Option("--global", "-g", help="In all your repositories.")]
 Repos = Annotated[list[str] | None, typer.Option("--repo", "-r", metavar="NAME", help="In this one. Repeatable.")]

@@ -45,6 +45,12 @@ class Transport:
     deadline: float
     may_prompt: bool = False
 
+    def tip(self, remote: str, ref: str) -> str | None:
+        status, said = self.run("ls-remote", "--", remote, ref)
+        if status:
+            raise _failure(f"Cannot reach {remote}", said)
+        return next((line.partition("\t")[0] for line in said.splitlines() if line.endswith(f"\t{ref}")), None)
+
     def fetch(self, remote: str, ref: str, into: str, *, whole: bool = False) -> bool:
         """False if the remote has no such ref. `whole` also gets what a partial clone has left out."""
         options = ("--refetch", "--no-filter") if whole else ()

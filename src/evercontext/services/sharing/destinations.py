@@ -1,19 +1,17 @@
-"""Where things are shared, and how far this store has read there."""
+"""Where things are shared."""
 
 from __future__ import annotations
 
-import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from filelock import FileLock
-from sqlalchemy.orm import Session
 
-from evercontext import __version__, sync_state
+from evercontext import sync_state
 from evercontext.config import Config
 from evercontext.domain import wire
 from evercontext.locations import Locations
-from evercontext.store import meta
 
+PATIENCE = 300  # seconds for a sync that someone is watching
 MARKER = "evercontext.json"  # tells our branch from someone's code
 
 
@@ -43,19 +41,6 @@ class Destination:
         return self.records or record_id.startswith(wire.CAPTURED)
 
 
-@dataclass
-class Bookmark:
-    """The commit that was last imported, and the files in it that could not be, with the reasons."""
-
-    tip: str | None = None
-    skipped: dict[str, str] = field(default_factory=dict)
-    version: str = __version__
-
-    def is_at(self, tip: str | None) -> bool:
-        """A newer version may be able to read what was skipped."""
-        return self.tip == tip and (self.version == __version__ or not self.skipped)
-
-
 def destinations(settings: Config) -> list[Destination]:
     """With a remote of their own, sessions go there or nowhere."""
     remote, ref = settings.text("sync.remote"), sync_state.full_ref(settings.text("sync.ref"))
@@ -63,15 +48,6 @@ def destinations(settings: Config) -> list[Destination]:
     if elsewhere == remote:
         return [Destination(remote, ref, records=True, sessions=sharing)]
     return [Destination(remote, ref, True, sessions=False), Destination(elsewhere, ref, False, sessions=sharing)]
-
-
-def bookmark(db: Session, destination: Destination) -> Bookmark:
-    stored = json.loads(meta.get(db, f"read {destination.tracking}") or "{}")
-    return Bookmark(**{name: stored[name] for name in ("tip", "skipped", "version") if name in stored})
-
-
-def put_bookmark(db: Session, destination: Destination, mark: Bookmark) -> None:
-    meta.put(db, f"read {destination.tracking}", json.dumps(vars(mark)))
 
 
 def sync_lock(locations: Locations, wait: float) -> FileLock:

@@ -18,13 +18,11 @@ from evercontext.services import merging
 from evercontext.services.project import Progress, Project, no_progress
 from evercontext.services.purging import scrubbing
 from evercontext.services.sharing import session_import
+from evercontext.services.sharing.bookmarks import Bookmark, bookmark, put_bookmark
 from evercontext.services.sharing.destinations import (
     MARKER,
-    Bookmark,
     Destination,
-    bookmark,
     destinations,
-    put_bookmark,
     sync_lock,
 )
 from evercontext.store import log

@@ -5,7 +5,7 @@ from __future__ import annotations
 import random
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
 from filelock import Timeout
@@ -22,12 +22,12 @@ from evercontext.services import staleness
 from evercontext.services.privacy import Privacy
 from evercontext.services.project import Data, Progress, Project, no_progress
 from evercontext.services.purging import scrubbing
-from evercontext.services.sharing import receiving, sending
-from evercontext.services.sharing.destinations import Destination, bookmark, destinations, put_bookmark, sync_lock
+from evercontext.services.sharing import idle, receiving, sending
+from evercontext.services.sharing.bookmarks import bookmark, put_bookmark
+from evercontext.services.sharing.destinations import PATIENCE, Destination, destinations, sync_lock
 from evercontext.store.models import AgentSession, Decision
 from evercontext.wake import wake_worker
 
-PATIENCE = 300  # seconds, for someone who is watching
 _ATTEMPTS = 12  # each one that fails has let another clone through
 _COUNTED = ("operations", "records", "erased", "sessions", "turns", "checkpoints")
 _NAMED = 10
@@ -45,7 +45,7 @@ def sync(
 ) -> Data:
     """Import what the remote has, and send what it lacks. `rewrite_history` leaves the branch with one commit."""
     with _exchange(project, seconds, may_prompt, wait, progress) as exchange:
-        sync_state.update(project.locations, last_attempt_at=moments.now())
+        sync_state.update(project.locations, last_attempt_at=moments.now(), idle=None)
         privacy: Privacy | None = project.privacy_with({}, outbound=True)  # it refuses if the settings cannot be read
         privacy = privacy if filtered else None
         staleness.settle_own_work(project)
@@ -53,6 +53,8 @@ def sync(
         pushed = [exchange.send(each, privacy, push, rewrite_history) for each in destinations(project.config)]
         scrubbing.scrub_if_due(project)
         sync_state.update(project.locations, last_sync_at=moments.now(), last_error=None)
+        if all(pushed):
+            idle.remember(project.locations, exchange.fingerprint, exchange.tips, _result(project) | {"pushed": True})
         return exchange.result() | {"pushed": pushed[0]}
 
 
@@ -145,6 +147,8 @@ class _Exchange:
         self._warnings: list[str] = []
         self._sent: Counter[str] = Counter()
         self.received: Counter[str] = Counter()
+        self.fingerprint: str | None = None  # of the store, just before its records were packed
+        self.tips: list[str | None] = []
 
     def receive(self, destination: Destination) -> Branch:
         """From the remote-tracking snapshot, brought up to date if that can be done."""
@@ -173,17 +177,12 @@ class _Exchange:
         return push
 
     def result(self) -> Data:
-        state = state_of(self._project)
-        named = [f"{each['path']} on the shared branch {each['reason']}; skipped." for each in state["skipped"]]
-        more = [f"{len(named) - _NAMED:,} more files were skipped; --json lists them."] * (len(named) > _NAMED)
-        return {name: state[name] for name in ("remote", "ref", "skipped")} | {
-            "received": {name: self.received[name] for name in _COUNTED},
-            "sent": {name: self._sent[name] for name in _COUNTED if name != "turns"},
-            "warnings": [*dict.fromkeys(self._warnings), *named[:_NAMED], *more],
-        }
+        return _result(self._project, self.received, self._sent, self._warnings)
 
     def _attempt(self, destination: Destination, privacy: Privacy | None, push: bool, rewrite: bool) -> None:
         branch = self.receive(destination)
+        if destination.records:
+            self.fingerprint = idle.fingerprint(self._project.locations, self._project.config)
         parcel, commit = self._commit(destination, branch, privacy, rewrite)
         if push and commit and commit != branch.tip:
             self._progress("Pushing", 0, 0)
@@ -194,6 +193,7 @@ class _Exchange:
         if rewrite:
             shadow.forget_past(self._project.repository, destination.tracking)
         self._sent.update(parcel.counts)
+        self.tips.append(commit)
 
     def _commit(
         self, destination: Destination, branch: Branch, privacy: Privacy | None, rewrite: bool
@@ -230,6 +230,22 @@ class _Exchange:
         elif receiving.fetched(project, destination).lacks_objects(destination.remote):
             self._transport.fetch(*place, whole=True)
         sync_state.update(project.locations, last_pull_error=None)
+
+
+def _result(
+    project: Project,
+    received: Mapping[str, int] | None = None,
+    sent: Mapping[str, int] | None = None,
+    warnings: Sequence[str] = (),
+) -> Data:
+    state = state_of(project)
+    named = [f"{each['path']} on the shared branch {each['reason']}; skipped." for each in state["skipped"]]
+    more = [f"{len(named) - _NAMED:,} more files were skipped; --json lists them."] * (len(named) > _NAMED)
+    return {name: state[name] for name in ("remote", "ref", "skipped")} | {
+        "received": {name: (received or {}).get(name, 0) for name in _COUNTED},
+        "sent": {name: (sent or {}).get(name, 0) for name in _COUNTED if name != "turns"},
+        "warnings": [*dict.fromkeys(warnings), *named[:_NAMED], *more],
+    }
 
 
 def _count_records(project: Project) -> int:

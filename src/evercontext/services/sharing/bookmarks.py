@@ -1,0 +1,34 @@
+"""How far this store has read each shared branch."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+
+from sqlalchemy.orm import Session
+
+from evercontext import __version__
+from evercontext.services.sharing.destinations import Destination
+from evercontext.store import meta
+
+
+@dataclass
+class Bookmark:
+    """The commit that was last imported, and the files in it that could not be, with the reasons."""
+
+    tip: str | None = None
+    skipped: dict[str, str] = field(default_factory=dict)
+    version: str = __version__
+
+    def is_at(self, tip: str | None) -> bool:
+        """A newer version may be able to read what was skipped."""
+        return self.tip == tip and (self.version == __version__ or not self.skipped)
+
+
+def bookmark(db: Session, destination: Destination) -> Bookmark:
+    stored = json.loads(meta.get(db, f"read {destination.tracking}") or "{}")
+    return Bookmark(**{name: stored[name] for name in ("tip", "skipped", "version") if name in stored})
+
+
+def put_bookmark(db: Session, destination: Destination, mark: Bookmark) -> None:
+    meta.put(db, f"read {destination.tracking}", json.dumps(vars(mark)))
