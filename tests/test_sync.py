@@ -139,6 +139,10 @@ def test_a_long_index_is_split():
         "README.md": 1,
     }
     assert b"(index/2.md)" in found["README.md"] and b"(../records/id/id0.md)" in found["index/1.md"]
+    present = ["index/1.md", "index/2.md"]
+    assert list(pages.index(listed, present, ["id5"], "9999")) == ["index/1.md", "README.md"]
+    assert list(pages.index(listed, present, [], listed[1500].created_at)) == ["index/2.md", "README.md"]
+    assert pages.index(listed[1:], present)["index/2.md"] is None
 
 
 def planted(name, kind="create", payload=None, **changes):

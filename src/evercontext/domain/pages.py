@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from evercontext.domain import anchors
@@ -63,14 +63,25 @@ def page(record: Record) -> bytes:
     return ("\n\n".join(parts) + "\n").encode()
 
 
-def index(records: Iterable[Listed]) -> dict[str, bytes]:
-    """The README has the newest. Older ones fill numbered pages, which then seldom change."""
+def index(
+    records: Iterable[Listed], present: Collection[str] = (), changed: Collection[str] = (), shifted_from: str = ""
+) -> dict[str, bytes | None]:
+    """What to write, and with None what to delete. The README has the newest, and older ones fill numbered pages.
+
+    A page that is `present` stays, unless it lists a `changed` record or reaches the date of one that came or went.
+    """
     ordered = sorted(records)
     *older, newest = [ordered[at : at + _PER_INDEX] for at in range(0, len(ordered), _PER_INDEX)] or [[]]
-    found = {f"{INDEX}{number}.md": f"# Decisions\n\n{_table(part, '../')}" for number, part in enumerate(older, 1)}
-    links = [f"- [From {part[0].created_at[:10]}]({path})\n" for path, part in zip(found, older, strict=True)]
-    found[README] = f"{_INTRODUCTION}\n{_table(newest, '')}" + "\n## Older\n\n" * bool(links) + "".join(links[::-1])
-    return {path: text.encode() for path, text in found.items()}
+    found: dict[str, bytes | None] = dict.fromkeys(present)
+    links = ""
+    for number, part in enumerate(older, 1):
+        path = f"{INDEX}{number}.md"
+        if path in found and part[-1].created_at < shifted_from and not any(each.id in changed for each in part):
+            del found[path]
+        else:
+            found[path] = f"# Decisions\n\n{_table(part, '../')}".encode()
+        links = f"- [From {part[0].created_at[:10]}]({path})\n{links}"
+    return found | {README: (f"{_INTRODUCTION}\n{_table(newest, '')}" + (links and f"\n## Older\n\n{links}")).encode()}
 
 
 def _table(records: Sequence[Listed], root: str) -> str:

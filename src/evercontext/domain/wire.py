@@ -6,6 +6,7 @@ import hashlib
 import json
 import re
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import Any
 
 from evercontext.domain import anchors, moments
@@ -20,6 +21,8 @@ Check = Callable[[Any], object]
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,100}")
 _ENVELOPE = ("format", "id", "record_id", "type", "clone", "clock", "at", "author", "payload")
 _MAX_DEPTH = 30
+_ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
+_parsed_time = lru_cache(16)(moments.parse)  # the anchors of one operation share their time
 
 
 class UnreadableError(ValueError):
@@ -81,7 +84,7 @@ def load(data: bytes) -> dict[str, Any]:
         json.dumps(value, ensure_ascii=False, allow_nan=False).encode()
     except (ValueError, RecursionError) as error:
         raise UnreadableError("is not valid JSON") from error
-    if not isinstance(value, dict) or _depth(value) > _MAX_DEPTH:
+    if not isinstance(value, dict) or _is_too_deep(value):
         raise UnreadableError("is not a JSON object of a usable depth")
     return value
 
@@ -111,12 +114,16 @@ def is_count(value: object) -> bool:
 
 
 def is_time(value: object) -> bool:
-    return isinstance(value, str) and "1971" < (moments.parse(value) or "") < "9000"
+    return isinstance(value, str) and "1971" < (_parsed_time(value) or "") < "9000"
 
 
-def _depth(value: object, reached: int = 0) -> int:
-    inside = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return max((_depth(each, reached + 1) for each in inside if reached <= _MAX_DEPTH), default=reached)
+def _is_too_deep(value: dict[str, Any]) -> bool:
+    level: list[Any] = [value]
+    for _ in range(_MAX_DEPTH):
+        inside = (each for outer in level for each in (outer.values() if type(outer) is dict else outer))
+        if not (level := [each for each in inside if type(each) in (dict, list)]):
+            return False
+    return True
 
 
 def _list_of(check: Check) -> Check:
@@ -139,9 +146,9 @@ def _is_anchor(value: Any) -> bool:
     path = anchors.path_of(value["target"]).replace("\\", "/")
     return (
         bool(path)
-        and not re.match(r"/|[A-Za-z]:/", path)
+        and not _ABSOLUTE.match(path)
         and ".." not in path.split("/")
-        and all(is_optional_text(value.get(f"baseline_{name}")) for name in ("commit", "hash", "branch"))
+        and all(is_optional_text(value.get(name)) for name in ("baseline_commit", "baseline_hash", "baseline_branch"))
         and (value.get("baseline_at", "") == "" or is_time(value["baseline_at"]))
         and isinstance(value.get("uncommitted", False), bool)
     )

@@ -94,7 +94,10 @@ def refresh(project: Project, head: str | None, last_head: str | None, arrived: 
 def settle_own_work(project: Project) -> None:
     """New baselines where only the deciding session's commits have changed an anchor. No other clone can know that."""
     spared = ~AnchorState.changed, ~AnchorState.uncommitted, AnchorState.content_hash != AnchorRow.baseline_hash
-    if not (links := _links(project, Decision.session_id.is_not(None), Decision.status == lifecycle.FRESH, *spared)):
+    moved = Decision.id.in_(select(AnchorState.decision_id).correlate(None))  # few of them; it spares a scan of all
+    if not (
+        links := _links(project, moved, Decision.session_id.is_not(None), Decision.status == lifecycle.FRESH, *spared)
+    ):
         return
     with blobs.reader(project.repository) as read:
         verdicts = _judge(project, Contents(project, read), links)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import json
 from collections import Counter
 from dataclasses import dataclass, field
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from evercontext.domain import pages, session_files, wire
@@ -37,7 +38,7 @@ def pack(
     with project.db.read() as db:
         known = db.execute(
             select(OperationRow.record_id, OperationRow.id, OperationRow.type).where(OperationRow.shareable)
-        )
+        ).all()
         ours = {(record_id, name): kind for record_id, name, kind in known if destination.carries(record_id)}
     erased = {record_id for (record_id, _), kind in ours.items() if kind == "tombstone"}
     lacking = [
@@ -105,12 +106,14 @@ def _add_pages(
     """From the operations that the branch will hold and no others: one made meanwhile has passed no filter."""
     records = log.load(db, list({each.record_id for each in sent}), lambda each: (each.record_id, each.id) in shared)
     parcel.changes |= {pages.path_of(record.id): pages.page(record) for record in records.values()}
-    behind = {key[0] for key in db.execute(select(OperationRow.record_id, OperationRow.id)) if tuple(key) not in shared}
+    names = func.json_each(json.dumps([name for _, name in shared])).table_valued("value")
+    behind = set(db.scalars(select(OperationRow.record_id).where(OperationRow.id.not_in(select(names.c.value)))))
     columns = (getattr(Decision, name) for name in pages.Listed._fields)
-    listed = [pages.Listed(*row) for row in db.execute(select(*columns)) if row.id not in behind]
-    for record in log.load(db, list(behind), lambda each: (each.record_id, each.id) in shared).values():
-        listed += [pages.Listed(*(getattr(record, name) for name in pages.Listed._fields))] * (record.id in behind)
-    parcel.changes |= dict.fromkeys(
-        path for path in branch.files if path.startswith(pages.INDEX) and path.endswith(".md")
-    )
-    parcel.changes |= pages.index(set(listed))
+    listed = [pages.Listed(*row) for row in db.execute(select(*columns)).all() if row[1] not in behind]
+    partial = log.load(db, list(behind), lambda each: (each.record_id, each.id) in shared).values()
+    listed += [
+        pages.Listed(*(getattr(each, name) for name in pages.Listed._fields)) for each in partial if each.id in behind
+    ]
+    shifts = [each.at if each.type == "create" else "" for each in sent if each.type in ("create", "tombstone")]
+    present = [path for path in branch.files if path.startswith(pages.INDEX) and path.endswith(".md")]
+    parcel.changes |= pages.index(listed, present, records.keys(), min(shifts, default="9999"))
