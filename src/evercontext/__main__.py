@@ -22,7 +22,10 @@ def main() -> None:
         gc.freeze()
         gc.set_threshold(50_000)  # an import or an index holds many rows at once
         gc.enable()
-        run_cli(app)
+        try:
+            run_cli(app)
+        finally:
+            gc.freeze()  # or the interpreter would spend a fifth of a second collecting on its way out
 
 
 if __name__ == "__main__":

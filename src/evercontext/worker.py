@@ -1,5 +1,6 @@
 """The background worker: `python -m evercontext.worker WORKTREE COMMON_DIR`. It exits when it is done."""
 
+import gc
 import os
 import sys
 
@@ -27,3 +28,4 @@ def main(worktree: str, common_dir: str) -> None:
 
 if __name__ == "__main__":
     main(*sys.argv[1:])
+    gc.freeze()  # spares the collection at exit
