@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, settings
 from evercontext.services import decisions, setup
 from evercontext.services.decisions import Links
 from evercontext.services.project import Caller, Project
+from evercontext.store.database import Database
 from tests.support.box import PATIENT, Box
 from tests.support.team import Team
 
@@ -13,6 +14,7 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+Box.forks = hasattr(os, "fork")
 
 
 def pytest_addoption(parser):
@@ -48,9 +50,18 @@ def repo(bare):
     return bare
 
 
+@pytest.fixture(scope="session")
+def empty_store(tmp_path_factory):
+    """Copying it is quicker than running the migrations in every test."""
+    path = tmp_path_factory.mktemp("store") / "local.db"
+    Database(str(path)).close()
+    return path
+
+
 @pytest.fixture
-def box(repo):
+def box(repo, empty_store):
     """Enabled, with lexical ranking."""
+    repo.start_from(empty_store)
     (repo.home / ".evercontext").mkdir()
     (repo.home / ".evercontext" / "config.toml").write_text(PATIENT)
     setup.enable(repo.locations, with_model=False)
@@ -80,8 +91,8 @@ def ec(box):
 
 
 @pytest.fixture
-def team(repo):
-    made = Team(repo)
+def team(repo, empty_store):
+    made = Team(repo, empty_store)
     yield made
     for clone in made.clones:
         clone.assert_nothing_failed()

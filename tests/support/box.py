@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import time
@@ -15,6 +16,7 @@ from typer.testing import CliRunner
 from evercontext import inbox
 from evercontext.cli.app import create_app
 from evercontext.locations import discover
+from tests.support import forking
 
 PROGRAMS = Path(sys.executable).parent
 # The model and its word table take a while to fetch and build, so test runs share them.
@@ -40,6 +42,8 @@ def wait_until(condition, seconds=120):
 
 
 class Box:
+    forks = False  # whether commands skip their imports. Tests switch it on; benchmarks must not
+
     def __init__(self, root, name="my project", *cloned_from):
         self.root = root.resolve()
         self.repo, self.home = self.root / name, self.root / "home"
@@ -70,15 +74,14 @@ class Box:
         os.environ.update(self.env)
 
     def run(self, *command, check=True, cwd=None, env=None, stdin=b"", timeout=280):
-        self._hold_worker()
-        done = subprocess.run(
-            list(map(str, command)),
-            cwd=cwd or self.repo,
-            env=self.env | (env or {}),
-            input=stdin,
-            capture_output=True,
-            timeout=timeout,
-        )
+        self.hold_worker()
+        words, cwd = list(map(str, command)), cwd or self.repo
+        if self.forks and command[0] == PROGRAMS / "ec" and words[1:2] != ["hook"] and not env:
+            done = forking.run(words[1:], cwd, self.env, stdin, timeout)
+        else:
+            done = subprocess.run(
+                words, cwd=cwd, env=self.env | (env or {}), input=stdin, capture_output=True, timeout=timeout
+            )
         done.stdout, done.stderr = done.stdout.decode(errors="replace"), done.stderr.decode(errors="replace")
         assert not check or done.returncode == 0, done.stderr or done.stdout
         return done
@@ -94,7 +97,7 @@ class Box:
 
     def cli(self, *arguments, cwd=None, text=False, session=None, stdin=None):
         """A command in this process. It answers in JSON unless `text` is set, and its expected errors are raised."""
-        self._hold_worker()
+        self.hold_worker()
         words = [*map(str, arguments), *([] if text else ["--json"])]
         with chdir(cwd or self.repo):
             done = CliRunner().invoke(
@@ -111,7 +114,7 @@ class Box:
         self.holds_worker = False
         (self.state / "worker.starting").unlink(missing_ok=True)
 
-    def _hold_worker(self):
+    def hold_worker(self):
         """Hooks then take one to be starting, and commands do its work."""
         if self.holds_worker and self.state.is_dir():
             (self.state / "worker.starting").touch()
@@ -132,6 +135,10 @@ class Box:
         self.git("add", "--", *files)
         self.git("commit", "-qm", message, **options)
         return self.git("rev-parse", "HEAD")
+
+    def start_from(self, store):
+        self.state.mkdir(0o700)
+        shutil.copy(store, self.state / "local.db")
 
     def configure(self, toml):
         (self.state / "config.toml").write_text(toml, encoding="utf-8")

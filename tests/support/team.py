@@ -7,7 +7,8 @@ BRANCH = "evercontext/checkpoints/v1"
 
 
 class Team:
-    def __init__(self, seed):
+    def __init__(self, seed, empty_store=None):
+        self.empty_store = empty_store
         self.seed, self.remote, self.clones = seed, seed.root / "remote.git", []
         seed.git("clone", "-q", "--bare", seed.repo, self.remote)
         (seed.home / ".evercontext").mkdir(exist_ok=True)
@@ -19,9 +20,13 @@ class Team:
         box.holds_worker = True
         self.clones.append(box)
         if enable:
-            setup.init(box.locations)
+            if self.empty_store:
+                box.start_from(self.empty_store)
+            else:
+                setup.init(box.locations)
             box.configure(settings)
-            box.cli("enable", "--no-model")
+            box.hold_worker()
+            setup.enable(box.locations, with_model=False)
         return box
 
     def git(self, *arguments, **options):

@@ -7,7 +7,7 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 from urllib.parse import quote
 
@@ -37,7 +37,7 @@ class Database:
         self.immutable = not self.writable and not os.path.exists(path + "-wal")
         if self.writable and not os.path.exists(path):  # SQLite gives its other files the permissions of this one
             os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
-        self._engine = self._create_engine()
+        self._engine = _engine(path, self.writable, self.immutable)
         try:
             self._migrate()
         except StoreError:
@@ -110,30 +110,6 @@ class Database:
             return f"The store is damaged ({cause}). Restore {self.path} from a backup, or move it away to start anew."
         return None
 
-    def _create_engine(self) -> Engine:
-        options = {"uri": "true", "mode": "rw" if self.writable else "ro", "immutable": str(int(self.immutable))}
-        engine = create_engine(
-            URL.create("sqlite", database="file:" + quote(os.fsencode(self.path), safe="/:\\"), query=options),
-            connect_args={"isolation_level": None, "timeout": _BUSY_SECONDS, "check_same_thread": False},
-            json_serializer=partial(json.dumps, ensure_ascii=False),
-            hide_parameters=True,  # errors are logged, and parameters are the user's text
-        )
-
-        @event.listens_for(engine, "connect")
-        def configure(connection: sqlite3.Connection, _: Any) -> None:
-            if self.writable:
-                connection.execute("PRAGMA journal_mode = WAL")
-                connection.execute("PRAGMA synchronous = FULL")  # an event's file is deleted once this commits
-            connection.execute("PRAGMA foreign_keys = ON")
-
-        @event.listens_for(engine, "begin")
-        def begin(connection: Connection) -> None:
-            wait = connection.get_execution_options().get("write_wait")
-            connection.exec_driver_sql(f"PRAGMA busy_timeout = {int(1000 * (wait or _BUSY_SECONDS))}")
-            connection.exec_driver_sql("BEGIN IMMEDIATE" if wait else "BEGIN")
-
-        return engine
-
     def _migrate(self) -> None:
         with self.read() as session:
             known = inspect(session.connection()).has_table("alembic_version")
@@ -149,3 +125,30 @@ class Database:
             settings = Config(attributes={"connection": session.connection()})
             settings.set_main_option("script_location", bundled("alembic").replace("%", "%%"))
             command.upgrade(settings, REVISION)
+
+
+@lru_cache(16)
+def _engine(path: str, writable: bool, immutable: bool) -> Engine:
+    """Kept for its compiled statements: the MCP server opens the store for each call. Closing ends its connections."""
+    options = {"uri": "true", "mode": "rw" if writable else "ro", "immutable": str(int(immutable))}
+    engine = create_engine(
+        URL.create("sqlite", database="file:" + quote(os.fsencode(path), safe="/:\\"), query=options),
+        connect_args={"isolation_level": None, "timeout": _BUSY_SECONDS, "check_same_thread": False},
+        json_serializer=partial(json.dumps, ensure_ascii=False),
+        hide_parameters=True,  # errors are logged, and parameters are the user's text
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: Any) -> None:
+        if writable:
+            connection.execute("PRAGMA journal_mode = WAL")
+            connection.execute("PRAGMA synchronous = FULL")  # an event's file is deleted once this commits
+        connection.execute("PRAGMA foreign_keys = ON")
+
+    @event.listens_for(engine, "begin")
+    def begin(connection: Connection) -> None:
+        wait = connection.get_execution_options().get("write_wait")
+        connection.exec_driver_sql(f"PRAGMA busy_timeout = {int(1000 * (wait or _BUSY_SECONDS))}")
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if wait else "BEGIN")
+
+    return engine

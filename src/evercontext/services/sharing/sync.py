@@ -88,12 +88,12 @@ def when_due(project: Project) -> bool:
     """The worker's turn: `auto_sync` and `auto_pull`. Returns whether one was due."""
     settings, state = project.config, sync_state.read(project.locations)
 
-    def is_due(switch: str, interval: str, last: str) -> bool:
-        waited = (state.get(last) or "") < moments.ago(seconds=settings.integer(interval))
-        return settings.flag(switch) and waited and project.locations.is_active()
+    def is_over(seconds: int, since: str) -> bool:
+        return (state.get(since) or "") < moments.ago(seconds=seconds)
 
-    syncs = is_due("sync.auto_sync", "sync.cooldown_seconds", "last_attempt_at")
-    if due := syncs or is_due("sync.auto_pull", "sync.pull_staleness_seconds", "last_pull_at"):
+    syncs = settings.flag("sync.auto_sync") and is_over(settings.integer("sync.cooldown_seconds"), "last_attempt_at")
+    pulls = settings.flag("sync.auto_pull") and is_over(settings.integer("sync.pull_staleness_seconds"), "last_pull_at")
+    if due := (syncs or pulls) and project.locations.is_active():
         with suppress(EcError):  # `ec status` shows it
             (sync if syncs else pull)(project, wait=False)
     return due
