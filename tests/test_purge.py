@@ -194,3 +194,33 @@ def test_a_reader_in_the_way_is_reported_and_the_next_run_finishes(box, ec, monk
         box.let_worker_run()
         box.fire("SessionStart")
         assert not holds(box)
+
+
+def test_a_rewrite_takes_in_what_was_not_fetched_and_names_what_it_cannot_read(team):
+    ann, bob = team.clone("ann"), team.clone("bob")
+    decide(bob, f"Bob's {WORD}")
+    sync(bob)
+    team.plant({"notes.md": WORD})
+    done = ann.cli("purge", "match", WORD, "--execute", "--force", "--rewrite-history")
+    assert (done["counts"]["decisions"], holds(ann)) == (1, False)
+    assert "still matches in notes.md." in done["warnings"][-1]
+    assert team.git("grep", "-l", WORD, BRANCH) == f"{BRANCH}:notes.md"
+
+
+def test_where_force_pushes_are_refused_the_tip_is_cleaned_all_the_same(team):
+    ann = team.clone("ann")
+    made = decide(ann, WORD)
+    sync(ann)
+    team.git("config", "receive.denyNonFastForwards", "true")
+    with pytest.raises(EcError, match=r"and from the tip.*force pushes"):
+        ann.cli("purge", "decision", made, "--execute", "--rewrite-history")
+    assert WORD not in team.show("README.md")
+
+
+def test_the_name_of_a_file_that_is_gone_goes_too_whatever_the_sync_settings(team):
+    ann = team.clone("ann", settings="sync.ref = 'main'")
+    Agent(ann).prompt("Write it").write(f"{WORD}.py", "x = 1\n").stop()
+    ann.cli("status")
+    (ann.repo / f"{WORD}.py").unlink()
+    assert "not ours" in ann.cli("purge", "session", "s", "--execute")["still_held"][0]
+    assert not holds(ann)

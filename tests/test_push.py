@@ -12,6 +12,7 @@ from tests.support.box import PROGRAMS, wait_until
 from tests.support.team import BRANCH, decide, sync, titles_in
 from tests.test_setup import script
 
+SSH = '#!/bin/sh\nexec sh -c "$2"\n'
 ON_PUSH = "sync.auto_sync_on_push = true\nsync.timeout_seconds = 200\n"
 
 
@@ -51,7 +52,8 @@ def test_pushing_every_branch_or_a_mirror_still_works(team):
         sync(box)
     assert push(ann, "--all") == "ec: Received 1 new record.\n"
     decide(ann, "Three")
-    push(ann, "--mirror")
+    for options in (("--all", "--prune"), ("--mirror",)):
+        assert "Run `ec sync` after it" in push(ann, *options)
     sync(ann, bob)
     assert titles_in(bob) == ["Three", "ann", "bob"]
 
@@ -93,7 +95,7 @@ def test_nothing_can_prompt(team):
 
 
 def test_a_push_that_is_always_overtaken_gives_up(team, monkeypatch):
-    monkeypatch.setattr("evercontext.services.sharing.sync._ATTEMPTS", 3)
+    monkeypatch.setattr("evercontext.services.sharing.exchange._ATTEMPTS", 3)
     ann = team.clone("ann")
     decide(ann, "One")
     sync(ann)
@@ -143,3 +145,38 @@ def test_a_kill_in_mid_sync_leaves_both_sides_usable(team, moment):
     assert len([path for path in team.files() if path.startswith("operations/")]) == 3
     for git in (ann.git, team.git):
         git("fsck", "--strict")
+
+
+def test_a_branch_whose_name_clashes_with_ours_can_be_pushed(team):
+    ann = team.clone("ann", settings=ON_PUSH)
+    decide(ann, "One")
+    push(ann, "origin", "HEAD:evercontext")
+    with pytest.raises(SyncError, match=r"rename that branch, or set sync\.ref"):
+        sync(ann)
+
+
+def test_on_an_empty_server_the_code_arrives_first(team):
+    """Here ssh is a script that runs the server's command on this machine."""
+    ann, empty = team.clone("ann", settings=ON_PUSH), team.seed.root / "empty.git"
+    ann.git("init", "-q", "--bare", empty)
+    ann.git("config", "core.sshCommand", f"'{script(ann.root / 'relay', SSH)}'")
+    ann.git("config", "ssh.variant", "simple")
+    ann.git("remote", "set-url", "origin", f"localhost:{empty}")
+    decide(ann, "One")
+    assert "your code should get there first" in push(ann)
+    assert BRANCH not in ann.git("-C", empty, "branch")
+    assert (push(ann), BRANCH in ann.git("-C", empty, "branch")) == ("", True)
+
+
+def test_a_remote_that_pushes_elsewhere(team):
+    ann, fork = team.clone("ann"), team.seed.root / "fork.git"
+    ann.git("init", "-q", "--bare", fork)
+    decide(ann, "One")
+    sync(ann)
+    decide(ann, "Two")
+    ann.git("remote", "set-url", "--push", "origin", fork)
+    with pytest.raises(SyncError, match="git remote -v"):
+        sync(ann)
+    ann.git("config", "remote.origin.pushurl", team.remote)
+    ann.git("config", "--add", "remote.origin.pushurl", fork)
+    assert sync(ann)["sent"]["records"] == 1

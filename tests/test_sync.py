@@ -289,3 +289,28 @@ def test_with_nothing_new_the_store_is_not_loaded_and_any_news_is_seen(team):
         assert is_idle()
     done = ann.run(sys.executable, "-X", "importtime", "-m", "evercontext", "sync")
     assert (done.stdout, "sqlalchemy" in done.stderr) == ("Nothing to send or receive.\n", False)
+
+
+def test_the_teams_patterns_hold_on_an_older_branch(team):
+    ann = team.clone("ann")
+    ann.git("branch", "old")
+    ann.commit({".evercontext/config.toml": "security.patterns = ['ACME-[0-9]+']"})
+    ann.git("push", "-q")
+    ann.git("switch", "-q", "old")
+    decide(ann, "Key ACME-1234")
+    sync(ann)
+    assert ("Key" in team.history(), "ACME-1234" in team.history()) == (True, False)
+
+
+def test_odd_but_valid_operations_hold_up_nothing_else(team):
+    ann, bob = team.clone("ann"), team.clone("bob")
+    one = decide(ann, "One")
+    sync(ann)
+    again = planted("again", payload={"title": "Again", "after": 5}, record_id=one, clock=9)
+    team.plant(planted("last", clock=2**53 - 1) | {wire.path_of(one, "op-again"): next(iter(again.values()))})
+    ann.cli("pull")
+    decide(ann, "Two")
+    assert (sync(ann, bob)["skipped"], titles_in(bob)) == ([], ["One", "Two", "last"])
+    assert [each["applied"] for each in bob.cli("decision", "history", one)] == [True, False]
+    with pytest.raises(EcError, match="outside the repository"):
+        decide(ann, "Three", "--file=C:/x")

@@ -218,7 +218,7 @@ def _show_history(steps: list[Data]) -> None:
         for name, winner in step["lost"].items():
             say(f"  Its {name} lost to {short(winner)}, which was made without knowing of it.", "yellow")
         if not step["applied"]:
-            say("  Passed over: it would have closed a cycle.", "yellow")
+            say("  Passed over" + ": it would have closed a cycle" * (step["type"] == "supersede") + ".", "yellow")
 
 
 def _show_ranked(result: Data) -> None:

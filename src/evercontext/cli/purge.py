@@ -46,7 +46,7 @@ def purge(
     """Show what would be erased for good, here and in the team's clones, or with --execute erase it."""
     request = purging.Request(kind, names or (), before, everything, rewrite_history)
     with current_project() as project:
-        plan = purging.plan(project, request)
+        plan = purging.plan(project, request, may_prompt=sys.stdin.isatty())
         result, at_terminal = plan.summary, sys.stdin.isatty()
         if execute and at_terminal and not force:
             if not as_json:

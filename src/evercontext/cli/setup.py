@@ -14,7 +14,7 @@ from evercontext.domain.text import counted
 from evercontext.services import indexing, setup
 from evercontext.services.doctor import diagnose
 from evercontext.services.project import Data, locate
-from evercontext.services.sharing import sync
+from evercontext.services.sharing import reports
 from evercontext.services.status import status as get_status
 
 app = typer.Typer()
@@ -52,7 +52,7 @@ def _show_enabled(result: Data) -> None:
             ("Agent hooks", result["hooks_file"]),
             ("Git hooks", "\n".join(hook["path"] for hook in result["git_hooks"] if not hook["left_because"])),
             ("MCP server", result["mcp_file"]),
-            ("Sync", sync.explain(result["sync"])),
+            ("Sync", reports.explain(result["sync"])),
             ("Imported", f"{counted(result['imported'], 'record')} from the team" if result["imported"] else None),
             ("Ranking", f"lexical for now. {problem}" if problem else indexing.explain_ranking(result)),
         ]
@@ -101,7 +101,7 @@ def status(as_json: AsJson = False) -> None:
                 ("Repository", result["repository"]),
                 ("Hooks", state if result["enabled"] else "not enabled. Run `ec enable`."),
                 ("Ranking", indexing.explain_ranking(result)),
-                ("Sync", sync.explain(result["sync"])),
+                ("Sync", reports.explain(result["sync"])),
                 *((name.replace("_", " ").capitalize(), result[name]) for name in counts),
                 ("Active session", result["active_session"]),
             ]

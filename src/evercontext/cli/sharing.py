@@ -46,7 +46,12 @@ def sync(
         with current_project() as project, output.progress() as progress:
             left = deadline - time.monotonic()
             result = sharing.sync(
-                project, filtered=not no_filter, seconds=left, may_prompt=may_prompt, progress=progress
+                project,
+                filtered=not no_filter,
+                seconds=left,
+                may_prompt=may_prompt,
+                on_push=if_enabled,
+                progress=progress,
             )
     sent = _tally("Sent" if result["pushed"] else "Committed, and did not push,", result["sent"])
     lines = " ".join(filter(None, [_tally("Received", result["received"]), sent]))

@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import Any
 
 from evercontext.domain import anchors, moments
-from evercontext.domain.records import FORMAT, Operation
+from evercontext.domain.records import FORMAT, GLOBAL, Operation
 
 MAX_BYTES = 5_000_000  # of any shared file
 OPERATIONS = "operations/"
@@ -56,6 +56,8 @@ def decode(path: str, data: bytes, *, shareable: bool = True) -> Operation:
     if ids_in(path) != (fields["record_id"], fields["id"]):
         raise UnreadableError("holds another operation than its name says")
     _check_payload(fields["type"], fields["payload"])
+    if shareable and (fields["payload"] or {}).get("source") == GLOBAL:
+        raise UnreadableError("claims to be a global note of yours")
     return Operation(**{name: fields[name] for name in _ENVELOPE}, shareable=shareable)
 
 
@@ -139,15 +141,17 @@ def _is_alternative(value: Any) -> bool:
     return named and all(map(is_optional_text, value.values()))
 
 
+def stays_inside(target: str) -> bool:
+    """On any system. A path that leads out of the repository would have staleness read there."""
+    path = anchors.path_of(target).replace("\\", "/")
+    return bool(path) and not _ABSOLUTE.match(path) and ".." not in path.split("/")
+
+
 def _is_anchor(value: Any) -> bool:
-    """A path that leads out of the repository would have staleness read there."""
     if not (isinstance(value, dict) and _is_name(value.get("kind")) and is_text(value.get("target"))):
         return False
-    path = anchors.path_of(value["target"]).replace("\\", "/")
     return (
-        bool(path)
-        and not _ABSOLUTE.match(path)
-        and ".." not in path.split("/")
+        stays_inside(value["target"])
         and all(is_optional_text(value.get(name)) for name in ("baseline_commit", "baseline_hash", "baseline_branch"))
         and (value.get("baseline_at", "") == "" or is_time(value["baseline_at"]))
         and isinstance(value.get("uncommitted", False), bool)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import signal
 import subprocess
 import time
@@ -26,6 +27,7 @@ _OVERTAKEN = (
     *("stale info", "fetch first", "non-fast-forward"),
     *("cannot lock ref", "failed to update ref", "failed to lock", "incorrect old value", "reference already exists"),
 )
+_AGAIN = "Run `ec sync` to try again."
 _FETCH = (
     *("fetch", "--quiet", "--no-tags", "--no-prune", "--no-write-fetch-head"),
     *("--no-recurse-submodules", "--no-auto-gc", "--refmap="),
@@ -35,6 +37,10 @@ _PUSH = ("push", "--porcelain", "--no-verify", "--no-follow-tags", "--no-signed"
 
 class OvertakenError(SyncError):
     """Someone else moved the ref meanwhile. Trying again may well work."""
+
+    def __init__(self, cause: str, *, is_locked: bool) -> None:
+        super().__init__(f"{cause} {_AGAIN}")
+        self.cause, self.is_locked = cause, is_locked
 
 
 @dataclass(frozen=True)
@@ -46,10 +52,11 @@ class Transport:
     may_prompt: bool = False
 
     def tip(self, remote: str, ref: str) -> str | None:
-        status, said = self.run("ls-remote", "--", remote, ref)
-        if status:
-            raise _failure(f"Cannot reach {remote}", said)
-        return next((line.partition("\t")[0] for line in said.splitlines() if line.endswith(f"\t{ref}")), None)
+        listed = self._listing(remote, ref)
+        return next((line.partition("\t")[0] for line in listed.splitlines() if line.endswith(f"\t{ref}")), None)
+
+    def has_branches(self, remote: str) -> bool:
+        return "\trefs/heads/" in self._listing(remote, "refs/heads/*")
 
     def fetch(self, remote: str, ref: str, into: str, *, whole: bool = False) -> bool:
         """False if the remote has no such ref. `whole` also gets what a partial clone has left out."""
@@ -59,10 +66,11 @@ class Transport:
             raise _failure(f"Cannot fetch from {remote}", said)
         return not status
 
-    def push(self, remote: str, commit: str, ref: str, expected: str | None) -> None:
+    def push(self, remote: str, commit: str, ref: str, expected: str | None, address: str | None = None) -> None:
         """Only if the ref is still where it is `expected`."""
         lease = f"--force-with-lease={ref}:{expected or ''}"
-        status, said = self.run("-c", f"remote.{remote}.mirror=false", *_PUSH, lease, "--", remote, f"{commit}:{ref}")
+        unmirrored = ("-c", f"remote.{remote}.mirror=false")
+        status, said = self.run(*unmirrored, *_PUSH, lease, "--", address or remote, f"{commit}:{ref}")
         if status:
             raise _failure(f"Cannot push to {remote}", said)
 
@@ -92,6 +100,12 @@ class Transport:
                 self._stop(process)
         return process.returncode, said.decode("utf-8", "replace")
 
+    def _listing(self, remote: str, pattern: str) -> str:
+        status, said = self.run("ls-remote", "--", remote, pattern)
+        if status:
+            raise _failure(f"Cannot reach {remote}", said)
+        return said
+
     def _stop(self, process: subprocess.Popen[bytes]) -> None:
         """Gently first, so that git removes its lock files, and with the helpers that it started."""
         for number in (signal.SIGTERM, getattr(signal, "SIGKILL", signal.SIGTERM)):
@@ -105,6 +119,11 @@ class Transport:
 def _failure(what: str, said: str) -> SyncError:
     lines = [line.strip() for line in said.splitlines() if line.strip()]
     telling = [line for line in lines if not line.startswith(("To ", "Done", "hint:", "error: failed to push"))]
+    telling = [re.sub(r"://[^/@\s]+@", "://", line) for line in telling]  # an address may hold a password
     cause = clip(one_line(" ".join(line.rpartition("\t")[2] for line in telling[:2])), 300).rstrip(".")
-    kind = OvertakenError if any(sign in said for sign in _OVERTAKEN) else SyncError
-    return kind(f"{what} ({cause or 'git gave no reason'}). Run `ec sync` to try again.")
+    told = f"{what} ({cause or 'git gave no reason'})."
+    if "exists; cannot create" in said:
+        return SyncError(f"{told} Git cannot keep both names: rename that branch, or set sync.ref for the team.")
+    if any(sign in said for sign in _OVERTAKEN):
+        return OvertakenError(told, is_locked=" lock" in said)
+    return SyncError(f"{told} {_AGAIN}")

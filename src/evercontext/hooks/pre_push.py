@@ -21,9 +21,14 @@ def handle(arguments: list[str], pushed: bytes, locations: Locations, settings: 
     """The last argument is the remote. `pushed` is git's list of refs."""
     if not settings.flag("sync.auto_sync_on_push") or arguments[-1] != settings.text("sync.remote"):
         return
-    if sync_state.SYNCING_VARIABLE in os.environ or _must_stand_aside(pushed.split()[2::4], settings):
+    options = _push_options()
+    letters = b"".join(word for word in options if word[1:].isalpha() and b"o" not in word)
+    if sync_state.SYNCING_VARIABLE in os.environ or b"--dry-run" in options or b"n" in letters:
         return
-    line, failed = _sync(locations, settings.integer("sync.timeout_seconds"))
+    if _may_touch(sync_state.full_ref(settings.text("sync.ref")), pushed.split()[2::4], options):
+        line, failed = "This push may change or delete their branch. Run `ec sync` after it.", True
+    else:
+        line, failed = _sync(locations, settings.integer("sync.timeout_seconds"))
     if failed:
         print(f"ec: decisions were not synced. {line}", flush=True)
         sync_state.update(locations, last_error=line)
@@ -35,7 +40,7 @@ def _sync(locations: Locations, seconds: int) -> tuple[str, bool]:
     """In a process that can be killed. Returns its last line, and whether it failed."""
     import subprocess
 
-    command = [sys.executable, "-P", "-m", "evercontext", "sync", "--timeout", str(seconds)]
+    command = [sys.executable, "-P", "-m", "evercontext", "sync", "--if-enabled", "--timeout", str(seconds)]
     env = {name: value for name, value in os.environ.items() if name not in GIT_HOOK_VARIABLES}
     try:
         done = subprocess.run(
@@ -53,13 +58,11 @@ def _sync(locations: Locations, seconds: int) -> tuple[str, bool]:
     return one_line((lines or ["Run `ec sync` to see why."])[-1].removeprefix("Error: ")), bool(done.returncode)
 
 
-def _must_stand_aside(refs: list[bytes], settings: Config) -> bool:
-    """For a dry run, and for a push that changes our branch itself, as a mirror does: it would fail if we moved it."""
-    options = _push_options()
-    letters = b"".join(word for word in options if word[1:].isalpha() and b"o" not in word)
-    mirrors = b"--mirror" in options or any(ref.startswith((b"refs/remotes/", b"refs/evercontext/")) for ref in refs)
-    ours = os.fsencode(sync_state.full_ref(settings.text("sync.ref")))
-    return mirrors or ours in refs or b"--dry-run" in options or b"n" in letters
+def _may_touch(ours: str, refs: list[bytes], options: list[bytes]) -> bool:
+    """Such a push would fail if we moved the branch first. Git cannot have both `a` and `a/b`."""
+    mirrors = any(ref.startswith((b"refs/remotes/", b"refs/evercontext/")) for ref in refs)
+    clashes = any(os.fsencode(ours + "/").startswith(ref + b"/") for ref in refs)
+    return mirrors or clashes or b"--mirror" in options or b"--prune" in options
 
 
 def _push_options() -> list[bytes]:

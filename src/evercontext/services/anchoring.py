@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from functools import cached_property
 
-from evercontext.domain import anchors, moments
+from evercontext.domain import anchors, moments, wire
 from evercontext.domain.records import Anchor
 from evercontext.domain.text import storable
 from evercontext.errors import InvalidInputError
@@ -27,7 +27,7 @@ def target_of(locations: Locations, name: str, base: str | None = None) -> str:
     ):
         base = None
     relative = locations.relative(path, base)
-    if relative is None:
+    if relative is None or not wire.stays_inside(relative or "."):
         raise InvalidInputError(f"{name} is outside the repository. Give a path inside {locations.worktree}.")
     if not relative:
         return "**"

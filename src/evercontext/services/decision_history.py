@@ -17,26 +17,21 @@ def decision_history(project: Project, decision_id: str) -> list[Data]:
         record_id = find(db, Decision, decision_id).id
         operations = sorted(log.operations(db, OperationRow.record_id == record_id), key=lambda each: each.order)
         applied = {outcome.id for outcome in log.load(db, [record_id])[record_id].outcomes}
-    cyclic = {each.id for each in operations if each.type == "supersede" and each.id not in applied}
+    passed_over = {each.id for each in operations if each.type == "supersede" and each.id not in applied}
+    passed_over |= set([each.id for each in operations if each.type == "create"][1:])  # only the first counts
     lost: dict[str, dict[str, str]] = {each.id: {} for each in operations}
     latest: dict[str, Operation] = {}
-    for operation in (each for each in operations if each.id not in cyclic):
+    for operation in (each for each in operations if each.id not in passed_over):
         for name in _fields_set(operation):
             earlier, latest[name] = latest.get(name), operation
-            seen = (operation.payload or {}).get("after")
-            if (
-                earlier
-                and earlier.type != "create"
-                and seen is not None
-                and seen.get(earlier.clone, -1) < earlier.clock
-            ):
+            if earlier and _is_unseen(earlier, operation):
                 lost[earlier.id][name] = operation.id
     return [
         {name: getattr(each, name) for name in ("id", "type", "at", "author", "clone")}
         | {
             "changes": {name: value for name, value in (each.payload or {}).items() if name not in _BOOKKEEPING},
             "lost": lost[each.id],
-            "applied": each.id not in cyclic,
+            "applied": each.id not in passed_over,
         }
         for each in operations
     ]
@@ -46,3 +41,8 @@ def _fields_set(operation: Operation) -> list[str]:
     if operation.type in ("create", "update"):
         return [name for name in EDITABLE if name in (operation.payload or {})]
     return ["status"] * (operation.type in ("status", "supersede"))
+
+
+def _is_unseen(earlier: Operation, later: Operation) -> bool:
+    seen = (later.payload or {}).get("after") if "create" not in (earlier.type, later.type) else None
+    return seen is not None and seen.get(earlier.clone, -1) < earlier.clock

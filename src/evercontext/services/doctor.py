@@ -23,7 +23,7 @@ from evercontext.services import git_hooks, indexing, ingest, installation
 from evercontext.services.firing import fire
 from evercontext.services.opening import open_project
 from evercontext.services.project import Data, Project
-from evercontext.services.sharing import sync
+from evercontext.services.sharing import reports
 from evercontext.store.models import Decision, RetrievalEvent
 from evercontext.trail import Trail
 
@@ -127,8 +127,8 @@ def _cost(silent: list[str]) -> str:
 
 def _sync(locations: Locations) -> Finding:
     with Project(locations) as project:
-        state = sync.state_of(project)
-    return WARNING if state["last_error"] or state["skipped"] else OK, sync.explain(state)
+        state = reports.state_of(project)
+    return WARNING if state["last_error"] or state["skipped"] else OK, reports.explain(state)
 
 
 def _mcp_server(locations: Locations) -> Finding:

@@ -19,7 +19,7 @@ from evercontext.services.installation import hooks_file, own_program, registry_
 from evercontext.services.json_file import JsonFile
 from evercontext.services.opening import open_project
 from evercontext.services.project import Data, Progress, Project, no_progress
-from evercontext.services.sharing import sync
+from evercontext.services.sharing import reports, sync
 from evercontext.wake import wake_worker
 
 
@@ -78,7 +78,7 @@ def enable(
         settings.set_value(locations, "sync.auto_sync_on_push", "true")
     with Project(locations) as project:
         pulled = sync.first_pull(project, progress)
-        shared = {"imported": pulled["imported"], "sync": sync.state_of(project)}
+        shared = {"imported": pulled["imported"], "sync": reports.state_of(project)}
     result["warnings"] = result.get("warnings", []) + pulled["warnings"]
     return result | paths | shared | {"git_hooks": installed} | _prepare_ranking(locations, with_model, progress)
 

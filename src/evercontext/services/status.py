@@ -13,7 +13,7 @@ from evercontext.domain.records import DECISION
 from evercontext.errors import InvalidInputError
 from evercontext.services import checkpoint_views, indexing, installation, sessions
 from evercontext.services.project import Data, Project
-from evercontext.services.sharing import sync
+from evercontext.services.sharing import reports
 from evercontext.store.models import AgentSession, Checkpoint, Decision, RetrievalEvent, Turn
 
 HOOK_SOURCES = ("prompt", "late")
@@ -42,7 +42,7 @@ def status(project: Project) -> Data:
         "pending_events": len(inbox.pending(project.locations)),
         "active_session": session and session["id"],
         **indexing.ranking_state(project),
-        "sync": sync.state_of(project),
+        "sync": reports.state_of(project),
         "config_problems": project.config.problems,
     }
 

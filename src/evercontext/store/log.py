@@ -19,6 +19,7 @@ from evercontext.store.models import OperationRow
 
 Change = tuple[str, str, dict[str, Any]]  # record id, type, payload
 _CHUNK = 500
+_PLAUSIBLE = 2**40  # a higher clock is a damaged one. It holds up its own record and no other
 _CONTESTED = ("update", "status", "supersede")  # they say what they had seen, so that history can tell who lost
 
 
@@ -27,7 +28,7 @@ def write(
 ) -> list[Operation]:
     """Log this clone's changes, after everything that it has seen."""
     clone = meta.clone_id(session)
-    clock = session.scalar(select(func.max(OperationRow.clock))) or 0
+    clock = session.scalar(select(func.max(OperationRow.clock)).where(OperationRow.clock < _PLAUSIBLE)) or 0
     private, seen = set(), defaultdict[str, dict[str, int]](dict)
     columns = OperationRow.record_id, OperationRow.clone, OperationRow.clock, OperationRow.shareable
     for chunk in chunks([record_id for record_id, kind, _ in changes if kind != "create"]):
@@ -38,7 +39,15 @@ def write(
             private |= set() if row.shareable else {row.record_id}
     written = [
         Operation(
-            *(str(uuid4()), record_id, kind, clone, clock + step, moments.now(), author),
+            *(
+                str(uuid4()),
+                record_id,
+                kind,
+                clone,
+                max([clock, *seen[record_id].values()]) + step,
+                moments.now(),
+                author,
+            ),
             payload | ({"after": seen[record_id]} if kind in _CONTESTED else {}),
             shareable=record_id not in private,
             local=local,

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
-import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from filelock import Timeout
@@ -13,24 +14,21 @@ from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from evercontext import files
-from evercontext.domain import moments, session_files, wire
+from evercontext.domain import moments
 from evercontext.domain.records import GLOBAL
-from evercontext.domain.text import clip, counted, one_line
+from evercontext.domain.text import clip, one_line
 from evercontext.errors import EcError, InvalidInputError, SyncError
 from evercontext.git import shadow
-from evercontext.git.transport import Transport
 from evercontext.services import global_notes, ingest, sessions
 from evercontext.services.checkpoint_views import COMMIT
 from evercontext.services.decision_views import Period, checked_choice
 from evercontext.services.project import Data, Progress, Project, no_progress
-from evercontext.services.purging import erasure, leftovers, scrubbing, selection
+from evercontext.services.purging import erasure, leftovers, remains, scrubbing, selection
 from evercontext.services.purging.selection import KINDS, MODELS, Pattern, Selection
-from evercontext.services.sharing import receiving, sync
+from evercontext.services.sharing import sync
 from evercontext.services.sharing.destinations import destinations, sync_lock
 from evercontext.store import log, meta
 from evercontext.store.models import AgentSession, Checkpoint, OperationRow, Turn
-
-_GIT_SECONDS = 10  # for searching the repository's own history
 
 
 @dataclass(frozen=True)
@@ -48,20 +46,24 @@ class Request:
 class Plan:
     request: Request
     chosen: Selection
+    pattern: Pattern | None
     test: leftovers.Test
     files: list[str]
     summary: Data
 
 
-def plan(project: Project, request: Request) -> Plan:
-    """Changes nothing."""
+def plan(project: Project, request: Request, *, may_prompt: bool = False) -> Plan:
+    """Erases nothing. Before a rewrite it pulls, or the new branch would take in what teammates have pushed since."""
     kind = request.kind and checked_choice("thing to purge", request.kind, KINDS)
     pattern = _pattern(request) if kind == "match" else None
+    if request.rewrite_history:
+        with suppress(SyncError):  # the rewrite will meet it again, after the erasing that can be done here
+            sync.pull(project, may_prompt=may_prompt)
     with project.db.read() as db:
         chosen = selection.by_pattern(project, db, pattern) if pattern else _choose(project, db, kind, request)
         _widen(db, chosen)
         items = {f"{name}s": _describe(db, name, ids) for name, ids in chosen.ids.items()}
-        prompts = [row.prompt_id for row in _rows(db, "turn", chosen.ids["turn"]) if row.prompt_id]
+        prompts = [row.prompt_id for row in selection.rows(db, "turn", chosen.ids["turn"]) if row.prompt_id]
     whole = request.everything and not kind
     traces = leftovers.by_traces([*chosen.ids["session"], *chosen.ids["decision"], *prompts])
 
@@ -76,9 +78,9 @@ def plan(project: Project, request: Request) -> Plan:
         "files": sorted({os.path.relpath(path, project.locations.state) for path in copies}),
         "from_teammates": sum(each["from_teammate"] for listed in items.values() for each in listed),
         "dry_run": True,
-        "still_held": _still_held(project, chosen, pattern, request.rewrite_history),
+        "still_held": remains.still_held(project, chosen, pattern, request.rewrite_history),
     }
-    return Plan(request, chosen, test, copies, summary)
+    return Plan(request, chosen, pattern, test, copies, summary)
 
 
 def execute(
@@ -99,12 +101,20 @@ def execute(
     if not scrubbing.scrub_if_due(project, progress):
         warnings.append("Another process is using the store, so old pages remain. The worker clears them when it can.")
     if request.rewrite_history:
-        try:
-            warnings += sync.sync(project, rewrite_history=True, may_prompt=may_prompt, progress=progress)["warnings"]
-        except SyncError as error:
-            advice = str(error).replace("ec sync", "ec purge --rewrite-history --execute")
-            raise SyncError(f"Erased here, but the shared branch was not replaced. {advice}") from error
+        warnings += _rewrite(project, may_prompt, progress) + remains.left_on_tips(project, planned.pattern)
     return summary | {"dry_run": False, "warnings": warnings}
+
+
+def _rewrite(project: Project, may_prompt: bool, progress: Progress) -> list[str]:
+    run = partial(sync.sync, project, may_prompt=may_prompt, progress=progress)
+    try:
+        return list(run(rewrite_history=True)["warnings"])
+    except SyncError as error:
+        done = "Erased here"
+        with suppress(SyncError):  # the remote may only have refused the force push
+            done += " and from the tip of the shared branch" * run()["pushed"]
+        advice = str(error).replace("ec sync", "ec purge --rewrite-history --execute")
+        raise SyncError(f"{done}, but the branch's history was not replaced. {advice}") from error
 
 
 def _erase(project: Project, planned: Plan) -> None:
@@ -152,11 +162,6 @@ def _widen(db: Session, chosen: Selection) -> None:
         chosen.ids["checkpoint"] |= set(db.scalars(saved))
 
 
-def _rows(db: Session, kind: str, ids: set[str]) -> list[Any]:
-    model = MODELS[kind]
-    return [row for part in log.chunks(sorted(ids)) for row in db.scalars(select(model).where(model.id.in_(part)))]
-
-
 def _describe(db: Session, kind: str, ids: set[str]) -> list[Data]:
     made_here = select(OperationRow.record_id).where(
         OperationRow.type == "create", OperationRow.clone == meta.get(db, "clone")
@@ -168,7 +173,7 @@ def _describe(db: Session, kind: str, ids: set[str]) -> list[Data]:
         "decision": lambda row: (row.title, row.id not in ours and row.source != GLOBAL),
         "checkpoint": lambda row: (row.message + " (with saved files)" * bool(row.snapshot), row.imported),
     }
-    described = ((row.id, *facts[kind](row)) for row in _rows(db, kind, ids))
+    described = ((row.id, *facts[kind](row)) for row in selection.rows(db, kind, ids))
     return [
         {"id": name, "text": clip(one_line((text or "")[:500]), 100), "from_teammate": theirs}
         for name, text, theirs in described
@@ -178,61 +183,3 @@ def _describe(db: Session, kind: str, ids: set[str]) -> list[Data]:
 def _set_aside_before(project: Project, moment: str) -> list[str]:
     folder, name = project.locations.set_aside, f"{int(moments.epoch(moment) * 1e9):020d}"
     return [os.path.join(folder, each) for each in files.names_in(folder) if each < name]
-
-
-def _still_held(project: Project, chosen: Selection, pattern: Pattern | None, rewriting: bool) -> list[str]:
-    """What a purge does not reach, in sentences."""
-    notes = []
-    for each in destinations(project.config):
-        where = f"{each.ref.removeprefix('refs/heads/')} on {each.remote}"
-        branch = receiving.fetched(project, each)
-        if rewriting and branch.tip:
-            notes.append(
-                f"With {where} replaced, its old commits stay in each clone and on the server until their `git gc`. "
-                "A forge may show them by their hash until its support removes them."
-            )
-        elif _is_on(project, branch, chosen):
-            notes.append(
-                f"{where} holds it. The next `ec sync` takes it off the tip, and teammates erase it when they fetch. "
-                "The branch's history keeps it until `ec purge --rewrite-history --execute`."
-            )
-        elif project.locations.read_ref(each.local) not in (None, branch.tip):
-            notes.append("A sync that was never pushed may have left it in this clone's git objects, until `git gc`.")
-    if pattern and (commits := _commits_with(project, list(pattern.found))):
-        notes.append(f"This repository's own commits hold it, which `ec` does not rewrite: {', '.join(commits)}.")
-    with project.db.read() as db:
-        titles = [row.title for row in _rows(db, "decision", chosen.ids["decision"])[:20]] if not pattern else []
-        quoting = {turn for title in titles for turn in sessions.turns_quoting(db, title)} - chosen.ids["turn"]
-    if quoting:
-        notes.append(f"The title is quoted in {counted(len(quoting), 'turn')}; `ec purge match` erases those.")
-    if chosen.ids["turn"] or chosen.ids["session"]:
-        notes.append("The agent keeps transcripts of its own, such as those in ~/.claude/projects.")
-    return notes
-
-
-def _is_on(project: Project, branch: shadow.Branch, chosen: Selection) -> bool:
-    with project.db.read() as db:
-        names = {wire.file_name(row.session_id) for row in _rows(db, "turn", chosen.ids["turn"])}
-    names |= {*map(wire.file_name, chosen.ids["session"]), *chosen.ids["checkpoint"], *chosen.ids["decision"]}
-    return any(not names.isdisjoint((*session_files.names_in(path), wire.ids_in(path)[0])) for path in branch.files)
-
-
-def _commits_with(project: Project, texts: list[str]) -> list[str]:
-    """A few whose message or change has one of the texts, as far as git gets in the time."""
-    runner, found = Transport(project.locations.worktree, time.monotonic() + _GIT_SECONDS), []
-    theirs = [
-        f"--exclude={ref}" for each in destinations(project.config) for ref in (each.ref, each.tracking, each.local)
-    ]
-    log_of = ("log", "--no-show-signature", "--no-textconv", "--format=%h", "-5")
-    try:
-        for search in (
-            way
-            for text in texts
-            if "\0" not in text
-            for way in (("-F", f"--grep={text[:1000]}"), (f"-S{text[:1000]}",))
-        ):
-            status, said = runner.run(*log_of, *search, *theirs, "--all")
-            found += [] if status else said.split()
-    except SyncError:
-        found += ["perhaps others, as the search ran out of time"] * bool(found)
-    return list(dict.fromkeys(found))

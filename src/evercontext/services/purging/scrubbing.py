@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import json
+import os
 
 from filelock import Timeout
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
 
 from evercontext.domain import wire
 from evercontext.git import snapshots
@@ -12,6 +15,7 @@ from evercontext.services import ingest
 from evercontext.services.project import Progress, Project, no_progress
 from evercontext.services.purging import leftovers
 from evercontext.store import meta, search_index
+from evercontext.store.models import Edit, Sighting, SourceFile, Worktree
 
 
 def scrub_if_due(project: Project, progress: Progress = no_progress) -> bool:
@@ -33,8 +37,19 @@ def scrub_if_due(project: Project, progress: Progress = no_progress) -> bool:
     )
     with project.db.write() as db:
         meta.put(db, meta.TRACES, json.dumps(json.loads(meta.get(db, meta.TRACES) or "[]")[len(traces) :]))
+        _forget_vanished_files(project, db)
         search_index.rebuild(db)
     if finished := project.db.compact():
         with project.db.write() as db:
             meta.finish_job(db, token)
     return finished
+
+
+def _forget_vanished_files(project: Project, db: Session) -> None:
+    """Of a file that an erased turn wrote, and that is gone and was never committed, we alone would keep the name."""
+    roots = {row.key: row.path for row in db.scalars(select(Worktree))}
+    orphans = Edit.session_id.is_(None), ~Edit.certain, Edit.checkpoint_id.is_(None)
+    for model, which in ((Edit, orphans), (Sighting, ()), (SourceFile, ())):
+        for worktree, path in db.execute(select(model.worktree, model.path).where(*which).distinct()).all():
+            if not os.path.lexists(os.path.join(roots.get(worktree, project.locations.worktree), path)):
+                db.execute(delete(model).where(model.worktree == worktree, model.path == path, *which))

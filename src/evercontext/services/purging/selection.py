@@ -18,6 +18,7 @@ from evercontext.services.checkpoint_views import SESSION_END
 from evercontext.services.project import Project
 from evercontext.services.purging.leftovers import strings_in
 from evercontext.services.sharing.outbound import users_fields
+from evercontext.store import log
 from evercontext.store.lookup import find
 from evercontext.store.models import (
     Agent,
@@ -110,8 +111,8 @@ def by_pattern(project: Project, db: Session, pattern: Pattern) -> Selection:
     chosen = Selection()
 
     def matching(keys: int, *columns: InstrumentedAttribute[Any]) -> list[Any]:
-        rows = db.execute(select(*columns).execution_options(yield_per=500))
-        return [row for row in rows if any(map(pattern, strings_in(list(row[keys:]))))]
+        found = db.execute(select(*columns).execution_options(yield_per=500))
+        return [row for row in found if any(map(pattern, strings_in(list(row[keys:]))))]
 
     texts = Turn.user_message, Turn.assistant_summary, Turn.git_branch, Turn.imported
     chosen.ids["turn"] = {row.id for row in matching(1, Turn.id, *texts)}
@@ -119,9 +120,9 @@ def by_pattern(project: Project, db: Session, pattern: Pattern) -> Selection:
         (ToolCall, ToolCall.number, (ToolCall.file, ToolCall.detail, ToolCall.error)),
         (Agent, Agent.id, (Agent.reply,)),
     ):
-        rows = matching(2, key, model.turn_id, *columns)
-        chosen.ids["turn"] |= {row.turn_id for row in rows if row.turn_id}
-        chosen.strays += [(model, key == row[0]) for row in rows if not row.turn_id]
+        hits = matching(2, key, model.turn_id, *columns)
+        chosen.ids["turn"] |= {row.turn_id for row in hits if row.turn_id}
+        chosen.strays += [(model, key == row[0]) for row in hits if not row.turn_id]
     for table, name, column in (
         (ContextApplication, ContextApplication.id, ContextApplication.note),
         (ContextApplication, ContextApplication.id, ContextApplication.source_id),
@@ -146,3 +147,8 @@ def by_pattern(project: Project, db: Session, pattern: Pattern) -> Selection:
         if payload and any(map(pattern, strings_in(users_fields(payload)))):
             chosen.ids["decision"].add(record_id)
     return chosen
+
+
+def rows(db: Session, kind: str, ids: set[str]) -> list[Any]:
+    model = MODELS[kind]
+    return [row for part in log.chunks(sorted(ids)) for row in db.scalars(select(model).where(model.id.in_(part)))]

@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
+from evercontext import files
+from evercontext.config import Config
+from evercontext.config.merge import merge
 from evercontext.domain import anchors
 from evercontext.domain.records import Operation
 from evercontext.errors import SyncError
+from evercontext.git import blobs
 from evercontext.providers.patterns import WITHHELD
 from evercontext.services.privacy import Privacy
+from evercontext.services.project import Project
 from evercontext.store import log
 
 # These hold no text of the user's, and a pattern for hexadecimal secrets would mangle some of them.
@@ -17,6 +23,19 @@ _OURS = {
     *("kind", "source", "status", "clears", "round", "after", "by", "outcome_type", "operation"),
     *("baseline_commit", "baseline_hash", "baseline_at"),
 }
+
+
+def privacy_of(project: Project) -> Privacy:
+    """With the team's patterns as the remote's default branch has them: an older checkout shares to the same place."""
+    remote = project.config.text("sync.remote")
+    with blobs.reader(project.repository) as read:
+        found = (read(f"refs/remotes/{remote}/{name}:.evercontext/config.toml") for name in ("HEAD", "main", "master"))
+        data = next(filter(None, found), b"")
+    with suppress(UnicodeDecodeError):
+        return project.privacy_with(
+            Config(*merge([("team", remote, files.decode(data))])).privacy_lists(), outbound=True
+        )
+    return project.privacy_with({}, outbound=True)
 
 
 def redactions(privacy: Privacy, operations: Sequence[Operation]) -> list[log.Change]:

@@ -90,11 +90,14 @@ def _add_operations(
         sent = [current.get(each.id, each) for each in sent]
     fitting = []
     for operation in sent:
-        if len(data := wire.encode(operation)) <= wire.MAX_BYTES:
+        readable = operation.payload is None or wire.is_payload(operation.type, operation.payload)
+        if readable and len(data := wire.encode(operation)) <= wire.MAX_BYTES:
             parcel.changes[wire.path_of(operation.record_id, operation.id)] = data
             fitting.append(operation)
         else:
-            parcel.warnings.append(f"A change to {operation.record_id[:8]} is too large to share, and stays here.")
+            parcel.warnings.append(
+                f"A change to {operation.record_id[:8]} is too large or odd to share, and stays here."
+            )
     kinds = Counter(each.type for each in fitting)
     parcel.counts.update(operations=len(fitting), records=kinds["create"], erased=kinds["tombstone"])
     return fitting

@@ -1,0 +1,145 @@
+"""One run's dealings with the remotes. Each commit is built on the remote's tip, so git never has to merge."""
+
+from __future__ import annotations
+
+import os
+import random
+import time
+from collections import Counter
+
+from sqlalchemy import update
+
+from evercontext import sync_state
+from evercontext.domain import moments
+from evercontext.errors import SyncError
+from evercontext.git import shadow
+from evercontext.git.shadow import Branch
+from evercontext.git.transport import OvertakenError, Transport
+from evercontext.services.privacy import Privacy
+from evercontext.services.project import Data, Progress, Project
+from evercontext.services.sharing import idle, receiving, reports, sending
+from evercontext.services.sharing.bookmarks import bookmark, put_bookmark
+from evercontext.services.sharing.destinations import Destination
+from evercontext.store.models import AgentSession
+
+_ATTEMPTS = 12  # each one that fails has let another clone through
+_IN_VAIN = 3  # attempts after which a tip that has not moved is no race
+
+
+class Exchange:
+    def __init__(self, project: Project, transport: Transport, progress: Progress) -> None:
+        self._project, self._transport, self._progress = project, transport, progress
+        self._warnings: list[str] = []
+        self._sent: Counter[str] = Counter()
+        self.received: Counter[str] = Counter()
+        self.fingerprint: str | None = None  # of the store, just before its records were packed
+        self.tips: list[str | None] = []
+
+    def receive(self, destination: Destination) -> Branch:
+        """From the remote-tracking snapshot, brought up to date if that can be done."""
+        try:
+            self._fetch(destination)
+        finally:
+            branch = receiving.fetched(self._project, destination)
+            self.received.update(receiving.receive(self._project, destination, branch, self._progress, retry=True))
+        return branch
+
+    def let_code_go_first(self, destination: Destination) -> None:
+        """A forge makes the first branch that it is sent the default one. A folder on this machine does not."""
+        if self._project.locations.read_ref(destination.tracking) or not destination.ref.startswith("refs/heads/"):
+            return
+        url = self._project.repository.run("remote", "get-url", destination.remote) or ""
+        is_served = ":" in url and not url.startswith("file:") and not os.path.isabs(url)
+        if is_served and not self._transport.has_branches(destination.remote):
+            raise SyncError(
+                f"{destination.remote} is empty, and your code should get there first. The next push syncs."
+            )
+
+    def send(self, destination: Destination, privacy: Privacy | None, push: bool, rewrite: bool) -> bool:
+        """Whether the remote now has everything."""
+        if destination.records and not self._project.repository.run("remote"):
+            self._warnings.append(f"This repository has no remote, so only {destination.local} was written.")
+            self._commit(destination, Branch(self._project.repository, None), privacy, rewrite)
+            return False
+        tips: list[str | None] = []
+        for attempt in range(1, _ATTEMPTS + 1):
+            try:
+                self._attempt(destination, privacy, push, rewrite)
+                break
+            except OvertakenError as error:
+                tips.append(self._project.locations.read_ref(destination.tracking))
+                if tips[-_IN_VAIN:] == tips[-1:] * _IN_VAIN and not error.is_locked:
+                    forced = "allows force pushes, and " * rewrite
+                    advice = f"See that it {forced}is pushed to where it is fetched from (`git remote -v`)."
+                    raise SyncError(f"{error.cause} {advice}") from error
+                pause = random.uniform(0, min(1, 0.1 * attempt))
+                if attempt == _ATTEMPTS or time.monotonic() + pause > self._transport.deadline:
+                    raise
+                time.sleep(pause)
+        return push
+
+    def result(self) -> Data:
+        return reports.result(self._project, self.received, self._sent, self._warnings)
+
+    def _attempt(self, destination: Destination, privacy: Privacy | None, push: bool, rewrite: bool) -> None:
+        branch = self.receive(destination)
+        if destination.records:
+            self.fingerprint = idle.fingerprint(self._project.locations, self._project.config)
+        parcel, commit = self._commit(destination, branch, privacy, rewrite)
+        if push and commit and commit != branch.tip:
+            self._progress("Pushing", 0, 0)
+            self._transport.push(
+                destination.remote, commit, destination.ref, branch.tip, self._first_address(destination.remote)
+            )
+            shadow.set_ref(self._project.repository, destination.tracking, commit)
+        if push and (commit != branch.tip or parcel.sessions):
+            self._note_pushed(destination, commit, parcel)
+        if rewrite:
+            shadow.forget_past(self._project.repository, destination.tracking)
+        self._sent.update(parcel.counts)
+        self.tips.append(commit)
+
+    def _first_address(self, remote: str) -> str | None:
+        """Where a remote pushes to several: only one branch can be expected where the fetch found it."""
+        addresses = (self._project.repository.run("remote", "get-url", "--push", "--all", remote) or "").splitlines()
+        return addresses[0] if len(addresses) > 1 else None
+
+    def _commit(
+        self, destination: Destination, branch: Branch, privacy: Privacy | None, rewrite: bool
+    ) -> tuple[sending.Parcel, str | None]:
+        parcel = sending.pack(self._project, destination, branch, privacy, self._progress)
+        self._warnings += parcel.warnings
+        if parcel.changes or (rewrite and branch.tip):
+            return parcel, branch.commit(destination.local, parcel.changes, keep_history=not rewrite)
+        if self._project.locations.read_ref(destination.local) != branch.tip:
+            shadow.set_ref(self._project.repository, destination.local, branch.tip)
+        return parcel, branch.tip
+
+    def _note_pushed(self, destination: Destination, commit: str | None, parcel: sending.Parcel) -> None:
+        with self._project.db.write() as db:
+            mark = bookmark(db, destination)
+            mark.tip = commit
+            mark.skipped = {
+                path: why for path, why in mark.skipped.items() if parcel.changes.get(path, b"") is not None
+            }
+            put_bookmark(db, destination, mark)
+            for session_id, reached in parcel.sessions.items():
+                db.execute(update(AgentSession).where(AgentSession.id == session_id).values(shared_at=reached))
+
+    def _fetch(self, destination: Destination) -> None:
+        project, place = self._project, (destination.remote, destination.ref, destination.tracking)
+        if not has_remote(project, destination.remote):
+            key = "sync.remote" if destination.records else "sync.sessions_remote"
+            raise SyncError(f"There is no remote {destination.remote!r}. Add it with `git remote add`, or set {key}.")
+        shadow.remove_abandoned_locks(project.locations, destination.local, destination.tracking)
+        sync_state.update(project.locations, last_pull_at=moments.now())
+        self._progress("Fetching", 0, 0)
+        if not self._transport.fetch(*place):
+            shadow.set_ref(project.repository, destination.tracking, None)
+        elif receiving.fetched(project, destination).lacks_objects(destination.remote):
+            self._transport.fetch(*place, whole=True)
+        sync_state.update(project.locations, last_pull_error=None)
+
+
+def has_remote(project: Project, name: str) -> bool:
+    return name in (project.repository.run("remote") or "").split("\n")
