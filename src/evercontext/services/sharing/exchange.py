@@ -135,7 +135,8 @@ class Exchange:
         sync_state.update(project.locations, last_pull_at=moments.now())
         self._progress("Fetching", 0, 0)
         if not self._transport.fetch(*place):
-            shadow.set_ref(project.repository, destination.tracking, None)
+            if project.repository.resolve(destination.tracking):
+                shadow.set_ref(project.repository, destination.tracking, None)
         elif receiving.fetched(project, destination).lacks_objects(destination.remote):
             self._transport.fetch(*place, whole=True)
         sync_state.update(project.locations, last_pull_error=None)
