@@ -52,7 +52,7 @@ def main() -> None:
     task, arguments = "".join(sys.argv[1:2]), sys.argv[2:]
     tasks: dict[str, list[tuple[str, ...]]] = {
         "demo": [("ec", "demo")],
-        "test": [("python", "-m", "pytest", "--numprocesses=auto", "--maxprocesses=8", *arguments)],
+        "test": [("python", "-m", "pytest", f"--numprocesses={min((os.cpu_count() or 1) + 1, 8)}", *arguments)],
         "check": [
             ("ruff", "check", "."),
             ("ruff", "format", "--check", "."),

@@ -18,6 +18,7 @@ Box.forks = hasattr(os, "fork")
 
 
 def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="also run the tests of load, kills and long scenarios")
     parser.addoption("--install", action="store_true", help="also build and install the package")
     parser.addoption(
         "--require", action="append", default=[], help="fail, not skip, without claude or sentence-transformers"
@@ -29,6 +30,8 @@ def skip_unless_required(request, name, reason):
 
 
 def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and not item.config.getoption("--slow"):
+        pytest.skip("takes long; pass --slow")
     if item.get_closest_marker("install") and not item.config.getoption("--install"):
         pytest.skip("builds and installs the package; pass --install")
 

@@ -65,6 +65,7 @@ def test_the_core_loop(box, claude):
     assert not (box.state / "failures.log").exists()
 
 
+@pytest.mark.slow
 def test_its_edits_are_attributed_and_its_own_work_leaves_its_decision_fresh(box, claude):
     box.commit({"pay.py": "a = 1\nb = 2\nc = 3\nd = 4\n"})
     box.write({"pay.py": "a = 1\nb = 2\nc = 3\nd = 44\n"})
@@ -86,6 +87,7 @@ def test_its_edits_are_attributed_and_its_own_work_leaves_its_decision_fresh(box
     assert "matched_by" in requests[-1]
 
 
+@pytest.mark.slow
 def test_from_a_subdirectory_once_per_context_and_again_after_compaction(box, claude, decide):
     box.commit({"src/send.py": ""})
     decide(QUEUE)
@@ -99,6 +101,7 @@ def test_from_a_subdirectory_once_per_context_and_again_after_compaction(box, cl
     assert box.json("status")["injections"] == 2
 
 
+@pytest.mark.slow
 def test_a_missed_deadline_reaches_the_model_after_the_next_tool_call(box, claude, decide):
     decide(QUEUE)
     box.configure("[decisions.injection]\ninject_timeout_ms = 0\n")
@@ -106,6 +109,7 @@ def test_a_missed_deadline_reaches_the_model_after_the_next_tool_call(box, claud
     assert [QUEUE in request for request in requests] == [False, True]
 
 
+@pytest.mark.slow
 def test_in_a_linked_worktree_with_a_configuration_folder_of_its_own(box, claude, decide):
     box.env["CLAUDE_CONFIG_DIR"] = str(box.home / "work")
     (box.home / ".claude.json").unlink()

@@ -22,7 +22,7 @@ def state(box):
     return records
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 6))])
 def test_three_clones_converge_whatever_they_do(team, seed):
     dice, clones = random.Random(seed), [team.clone(name) for name in ("ann", "bob", "cy")]
     made, purged = {decide(clones[0], f"Start {number}") for number in range(3)}, set()

@@ -19,6 +19,7 @@ def test_a_healthy_set_up_passes_and_the_probe_leaves_nothing(box, decide):
     assert (status["sessions"], status["injections"], status["pending_events"]) == (0, 0, 0)
 
 
+@pytest.mark.slow
 def test_a_program_that_has_moved_fails_every_check_that_calls_it(box):
     for path in (box.settings, box.home / ".claude.json", box.repo / ".git/hooks/post-commit"):
         path.write_text(path.read_text().replace("/bin/ec", "/gone/ec"))
@@ -28,6 +29,7 @@ def test_a_program_that_has_moved_fails_every_check_that_calls_it(box):
     checks(box, 0)
 
 
+@pytest.mark.slow
 def test_it_reports_failures_missed_deadlines_and_a_bad_configuration(box, decide):
     decide("Deliver webhooks through the retry queue")
     box.fire("Stop", raw=b"not json")

@@ -215,6 +215,7 @@ def test_a_linked_worktree_and_a_moved_folder_share_the_memory(box, project, que
     assert box.json("status")["turns"] == 2
 
 
+@pytest.mark.slow
 def test_among_ten_thousand(box, project, queue):
     rows = (
         {"title": f"Service svc{n} owns table tbl{n}", "rationale": "A request goes to its owner."}

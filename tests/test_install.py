@@ -27,6 +27,7 @@ def uv(*arguments):
     subprocess.run([PROGRAMS / "uv", "--quiet", *map(str, arguments)], env=INSTALLER_ENV, check=True)
 
 
+@pytest.mark.slow
 def test_the_demo(bare):
     check_demo(bare, "ec")
 

@@ -43,6 +43,7 @@ def test_a_push_syncs_only_when_asked_and_the_users_hook_runs_once_as_before(tea
     assert (ann.root / "seen").read_text().split("\n") == ["origin 1", "fork 1", "origin 1", "origin 1", "origin 0", ""]
 
 
+@pytest.mark.slow
 def test_pushing_every_branch_or_a_mirror_still_works(team):
     ann, bob = (team.clone(name) for name in ("ann", "bob"))
     ann.cli("config", "--team", "sync.auto_sync_on_push", "true")
@@ -108,6 +109,7 @@ def test_a_push_that_is_always_overtaken_gives_up(team, monkeypatch):
     assert team.git("log", "--format=%s", BRANCH).count("Other") == 3
 
 
+@pytest.mark.slow
 def test_eight_clones_pushing_at_once_lose_nothing(team):
     clones = [team.clone(f"clone{number}", settings=ON_PUSH) for number in range(8)]
     for box in clones:
@@ -119,7 +121,9 @@ def test_eight_clones_pushing_at_once_lose_nothing(team):
     assert titles_in(clones[0]) == [box.repo.name for box in clones]
 
 
-@pytest.mark.parametrize("moment", ["fetch", "fast-import", "push", "update-ref"])
+@pytest.mark.parametrize(
+    "moment", ["push", *(pytest.param(each, marks=pytest.mark.slow) for each in ("fetch", "fast-import", "update-ref"))]
+)
 def test_a_kill_in_mid_sync_leaves_both_sides_usable(team, moment):
     """A `git` on PATH does its work, and at the chosen command the whole sync is killed before it learns of that."""
     ann, bob = team.clone("ann"), team.clone("bob")

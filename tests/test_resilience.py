@@ -159,6 +159,7 @@ def test_where_the_store_is_read_only_reads_answer_and_writes_name_the_tool(box)
     assert "ec_decision_create" in done.stderr
 
 
+@pytest.mark.slow
 def test_200_prompts_from_8_sessions_are_200_turns(box):
     def converse(session):
         for number in range(25):
@@ -175,6 +176,7 @@ def test_200_prompts_from_8_sessions_are_200_turns(box):
             assert [turn["user_message"] for turn in turns] == [f"prompt {number}" for number in range(25)]
 
 
+@pytest.mark.slow
 def test_killing_the_worker_loses_and_doubles_nothing(box):
     chance, sent, interrupted = random.Random(1), 0, 0
     for round_number in range(8):

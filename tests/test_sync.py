@@ -229,6 +229,7 @@ def test_without_pushing_and_without_a_remote_it_commits_here(ec, box, team):
     assert BRANCH not in team.git("branch")
 
 
+@pytest.mark.slow
 def test_the_worker_syncs_and_pulls_when_that_is_due(team):
     ann = team.clone("ann", settings="sync.auto_sync = true")
     bob = team.clone("bob", settings="sync.auto_pull = true")
