@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 
 def checks(box, status):
     done = box.run("ec", "doctor", "--json", check=False)

@@ -224,3 +224,18 @@ def test_the_name_of_a_file_that_is_gone_goes_too_whatever_the_sync_settings(tea
     (ann.repo / f"{WORD}.py").unlink()
     assert "not ours" in ann.cli("purge", "session", "s", "--execute")["still_held"][0]
     assert not holds(ann)
+
+
+@pytest.mark.slow
+def test_vectors_and_words_go_too(box):
+    purged, _ = decide(box, f"Call it {WORD}"), decide(box, "Keep the frobnicators")
+    box.ec("index", "--semantic")
+
+    def stored():
+        with closing(sqlite3.connect(box.state / "local.db")) as db:
+            words = {word for (word,) in db.execute("SELECT word FROM words")}
+            return len(db.execute("SELECT * FROM vectors").fetchall()), WORD in words, any("frob" in w for w in words)
+
+    assert stored() == (2, True, True)
+    box.ec("purge", "decision", purged, "--execute")
+    assert (stored(), holds(box)) == ((1, False, True), False)

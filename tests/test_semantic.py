@@ -72,6 +72,7 @@ def test_a_model_that_cannot_be_loaded_changes_nothing(box):
     assert box.json("status")["model"] is None
 
 
+@pytest.mark.slow
 def test_a_paraphrase_needs_the_model_and_survives_losing_it(box, decide):
     decide(MONEY, "Floating point rounding errors broke invoice totals.")
     decide("Deliver webhooks through the retry queue", "Direct calls cause retry storms.")
@@ -92,6 +93,7 @@ def test_a_paraphrase_needs_the_model_and_survives_losing_it(box, decide):
     assert not list(box.root.glob("emptied/**/*.onnx"))  # the worker downloads nothing
 
 
+@pytest.mark.slow
 def test_after_enable_the_worker_embeds_what_is_created_and_reworded(box):
     box.ec("enable")
     made = box.json("decision", "create", "Deliver webhooks through the retry queue")["id"]
