@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from rich.console import Console
-from rich.progress import BarColumn, TaskID, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeRemainingColumn
 from rich.progress import Progress as Bars
 from rich.table import Table
 from rich.text import Text
@@ -113,13 +113,19 @@ def progress() -> Iterator[Progress]:
         yield _progress_lines()
         return
     columns = TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
-    with Bars(*columns, console=_stderr, transient=True) as bars:
-        tasks: dict[str, TaskID] = {}
+    # It is drawn only when there is news: a timer would draw over ssh's prompt for a passphrase.
+    with Bars(*columns, console=_stderr, transient=True, auto_refresh=False) as bars:
+        task, step, due = bars.add_task("", visible=False), "", 0.0
 
         def report(label: str, done: int, total: int) -> None:
-            if label not in tasks:
-                tasks[label] = bars.add_task(label, total=total or None)
-            bars.update(tasks[label], completed=done)
+            nonlocal task, step, due
+            if label != step:
+                bars.remove_task(task)
+                task, step, due = bars.add_task(label, total=total or None), label, 0.0
+            bars.update(task, completed=done)
+            if time.monotonic() > due:
+                due = time.monotonic() + 0.1
+                bars.refresh()
 
         yield report
 

@@ -28,10 +28,8 @@ _EXAMPLES = example(
 
 @app.command(epilog=_EXAMPLES)
 def purge(
-    kind: Annotated[str | None, typer.Argument(metavar=f"[{'|'.join(KINDS)}]", help="What to erase.")] = None,
-    names: Annotated[
-        list[str] | None, typer.Argument(metavar="[ID...|PATTERN]", help="Ids, or a regular expression.")
-    ] = None,
+    kind: Annotated[str | None, typer.Argument(help=f"What to erase: {', '.join(KINDS)}.")] = None,
+    names: Annotated[list[str] | None, typer.Argument(help="Ids, or a regular expression.")] = None,
     before: Annotated[
         str | None, typer.Option(metavar="DATE", help="All that is older. Decisions only with `decision`.")
     ] = None,
