@@ -8,18 +8,17 @@ from collections.abc import Iterator
 
 from evercontext.domain.fingerprints import squeezed
 
-_DOUBLE, _SINGLE = rb'"(?:[^"\\\n]|\\.)*+"', rb"'(?:[^'\\\n]|\\.)*+'"
-_SLASH_COMMENT = rb"//[^\n]*|/\*(?:[^*]|\*(?!/))*+"
-_TRIPLE = rb'"""(?:[^"\\]|\\.|"(?!""))*+"{0,3}' + rb"|'''(?:[^'\\]|\\.|'(?!''))*+'{0,3}"
+_DOUBLE, _SINGLE = rb'"(?:[^"\\\n]++|\\.)*+"', rb"'(?:[^'\\\n]++|\\.)*+'"
+_SLASH_COMMENT = rb"//[^\n]*|/\*(?:[^*]++|\*(?!/))*+"
+_TRIPLE = rb'"""(?:[^"\\]++|\\.|"(?!""))*+"{0,3}' + rb"|'''(?:[^'\\]++|\\.|'(?!''))*+'{0,3}"
 
-
-def _tokens(passed_over: bytes, strings: bytes, marks: bytes = b"(?!)") -> re.Pattern[bytes]:
-    return re.compile(b"(%b)|(%b)|(%b)" % (passed_over, strings, marks), re.DOTALL)
-
-
-_PYTHON = _tokens(rb"#[^\n]*|\\\r?\n|" + _TRIPLE, _DOUBLE + b"|" + _SINGLE, rb"[()\[\]{}]")
-_SCRIPT = _tokens(_SLASH_COMMENT + rb"|`(?:[^`\\]|\\.)*+`?", _DOUBLE + b"|" + _SINGLE)
-_RUST = _tokens(_SLASH_COMMENT, _DOUBLE + b"|'.'")  # any other quote starts a lifetime
+# What is passed over comes first, so that a quote in a comment starts no string.
+_PYTHON = re.compile(b"|".join([rb"#[^\n]*|\\\r?\n", _TRIPLE, _DOUBLE, _SINGLE]), re.DOTALL)
+_SCRIPT = re.compile(b"|".join([_SLASH_COMMENT, rb"`(?:[^`\\]++|\\.)*+`?", _DOUBLE, _SINGLE]), re.DOTALL)
+_RUST = re.compile(b"|".join([_SLASH_COMMENT, _DOUBLE, b"'.'"]), re.DOTALL)  # any other quote starts a lifetime
+_BRACKETS = re.compile(rb"\([^()]*+\)")
+_DEEPEST = 30
+_AS_ROUND = bytes.maketrans(b"[]{}", b"()()")
 _BY_SUFFIX = {
     **dict.fromkeys((".py", ".pyi"), _PYTHON),
     **dict.fromkeys((".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts", ".go", ".java"), _SCRIPT),
@@ -32,26 +31,29 @@ def essence(path: str, data: bytes) -> bytes:
     suffix = os.path.splitext(path)[1].lower()
     strings: list[bytes] = []
     depths: Iterator[int] = iter(())
+
+    def taken_out(token: re.Match[bytes]) -> bytes:
+        text = token[0]
+        if text[0] in b"\"'" and text[:3] not in (b'"""', b"'''") and len(words := text.split()) > 1:
+            strings.append(b" ".join(words))
+        return b"" if text[0] in b"#\\" else b"_"
+
     if tokens := _BY_SUFFIX.get(suffix):
-        code = _skeleton(tokens, data, strings)
-        depths = _depths(code, b" \t") if tokens is _PYTHON else depths
+        code = tokens.sub(taken_out, data)
+        depths = _depths(_statements(code), b" \t") if tokens is _PYTHON else depths
     elif suffix in (".yaml", ".yml"):  # a list may stand level with its key
         depths = _depths(re.sub(rb"(?m)(?:^|[ \t])#.*", b"", data), b" \t-")
     return b"\0".join([squeezed(data), *strings, bytes(min(depth, 255) for depth in depths)])
 
 
-def _skeleton(tokens: re.Pattern[bytes], data: bytes, strings: list[bytes]) -> bytes:
-    """A line per statement, without comments or what is in strings and brackets. Spaced strings go to `strings`."""
-    kept, at, brackets = [], 0, 0
-    for token in tokens.finditer(data):
-        if not brackets:
-            kept += [data[at : token.start()], b"" if token[0][:1] in b"#\\" else b"_"]
-        at = token.end()
-        if token[2] and len(words := token[2].split()) > 1:
-            strings.append(b" ".join(words))
-        elif token[3]:
-            brackets = max(0, brackets + (1 if token[3] in b"([{" else -1))
-    return b"".join([*kept, data[at:]])
+def _statements(code: bytes) -> bytes:
+    """One to a line, by taking out what is in brackets, from the inside."""
+    code = code.translate(_AS_ROUND)
+    for _ in range(_DEEPEST):
+        code, found = _BRACKETS.subn(b"_", code)
+        if not found:
+            break
+    return code
 
 
 def _depths(code: bytes, indentation: bytes) -> Iterator[int]:
@@ -59,7 +61,9 @@ def _depths(code: bytes, indentation: bytes) -> Iterator[int]:
     opened: list[int] = []
     for line in code.expandtabs().splitlines():
         if text := line.lstrip(indentation):
-            while opened and opened[-1] >= len(line) - len(text):
+            indent = len(line) - len(text)
+            while opened and opened[-1] >= indent:
                 opened.pop()
             yield len(opened)
-            opened += [len(line) - len(text)] * text.rstrip().endswith(b":")
+            if text.rstrip()[-1:] == b":":
+                opened.append(indent)

@@ -23,6 +23,7 @@ class Contents:
     def __init__(self, project: Project, read: Reader) -> None:
         self._project, self._read = project, read
         self._hashes: dict[tuple[str, str], str | None] = {}
+        self._measure = lru_cache(16)(_measure)  # a file on disk is mostly the same as its last blob
         self.data = lru_cache(16)(self._data)
         self._symbols = lru_cache(16)(lambda source, path: symbols.symbols_in(path, self.data(source, path) or b""))
 
@@ -59,8 +60,7 @@ class Contents:
         text, _ = self.text(target, source)
         if text is None:
             return None
-        # Named, so that a finer measure can stand beside it.
-        return "sha256-nospace:" + hashlib.sha256(layout.essence(anchors.path_of(target), text)).hexdigest()
+        return self._measure(anchors.path_of(target), text)
 
     def _data(self, source: str | None, path: str) -> bytes | None:
         if source != ON_DISK:
@@ -88,6 +88,11 @@ class Contents:
     def _submodules(self) -> set[str]:
         root = self._project.locations.worktree
         return {path.rstrip("/") + "/" for path in self._files if os.path.isdir(os.path.join(root, path))}
+
+
+def _measure(path: str, text: bytes) -> str:
+    """Named, so that a finer one can stand beside it."""
+    return "sha256-nospace:" + hashlib.sha256(layout.essence(path, text)).hexdigest()
 
 
 def fixed_folder(target: str) -> str:
