@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields
 
-from sqlalchemy import ColumnElement, delete, select
+from sqlalchemy import ColumnElement, delete, insert, select
 
 from evercontext.domain import anchors, fingerprints, lifecycle, moments
 from evercontext.domain.records import Anchor
@@ -204,6 +204,7 @@ def _store(
     project: Project, links: Sequence[_Link], verdicts: Sequence[Verdict], *, renames_only: bool = False
 ) -> None:
     worktree = project.locations.worktree_key
+    rows: list[Data] = []
     with project.db.write() as db:
         # One that was unlinked or confirmed meanwhile has outdated its verdict.
         still = {
@@ -222,9 +223,11 @@ def _store(
                     "lost": changed and not verdict.content_hash,
                 }
                 found = {"changed": changed, "content_hash": verdict.content_hash, "uncommitted": verdict.uncommitted}
-                db.merge(AnchorState(**key, **place, **found, baseline_at=anchor.baseline_at))
+                rows.append(key | place | found | {"baseline_at": anchor.baseline_at})
             elif link.state:
                 db.execute(delete(AnchorState).filter_by(**key))
+        if rows:
+            db.execute(insert(AnchorState).prefix_with("OR REPLACE"), rows)
 
 
 def _diff(project: Project, contents: Contents, step: Step, anchor: Anchor) -> str:
