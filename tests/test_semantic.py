@@ -11,7 +11,7 @@ import pytest
 
 from evercontext.providers import word_cache, word_table
 from tests.conftest import skip_unless_required
-from tests.support.box import titles, wait_until
+from tests.support.box import Box, titles, wait_until
 
 MONEY = "Store money as integer cents"
 PARAPHRASE = "represent prices and currency amounts with decimals"
@@ -95,6 +95,10 @@ def test_a_paraphrase_needs_the_model_and_survives_losing_it(box, decide):
 
 @pytest.mark.slow
 def test_after_enable_the_worker_embeds_what_is_created_and_reworded(box):
+    # The word table is built elsewhere first. At the worker's low priority, parallel tests would starve the build.
+    other = Box(box.root, "other")
+    other.ec("init")
+    other.ec("index", "--semantic")
     box.ec("enable")
     made = box.json("decision", "create", "Deliver webhooks through the retry queue")["id"]
 
@@ -102,7 +106,7 @@ def test_after_enable_the_worker_embeds_what_is_created_and_reworded(box):
         with closing(sqlite3.connect(box.state / "local.db")) as db:
             return db.execute("SELECT count(*) FROM vectors").fetchone() == (1,)
 
-    wait_until(embedded, 240)
+    wait_until(embedded)
     assert box.prompt(PARAPHRASE) == ""
     box.ec("decision", "update", made, "--title", MONEY)
     assert titles(box.prompt("money in cents")) == [MONEY]  # by its words, if the vector is not there yet

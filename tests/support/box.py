@@ -40,7 +40,7 @@ def titles(context):
     return re.findall(r"^### \d+\. (.*)$", context, re.MULTILINE)
 
 
-def wait_until(condition, seconds=120):
+def wait_until(condition, seconds=600):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "gave up waiting"
@@ -79,7 +79,7 @@ class Box:
         os.environ.clear()
         os.environ.update(self.env)
 
-    def run(self, *command, check=True, cwd=None, env=None, stdin=b"", timeout=280):
+    def run(self, *command, check=True, cwd=None, env=None, stdin=b"", timeout=900):
         self.hold_worker()
         words, cwd = list(map(str, command)), cwd or self.repo
         if self.forks and command[0] == PROGRAMS / "ec" and words[1:2] != ["hook"] and not env:
