@@ -11,7 +11,7 @@ from evercontext.domain.records import Operation, fold
 from evercontext.services import indexing, outcomes
 from evercontext.services.decision_views import get_decision
 from evercontext.services.project import Caller
-from evercontext.store import log, projection
+from evercontext.store import log, meta, projection
 from evercontext.store.models import AnchorRow, Decision, OperationRow, OutcomeRow
 
 RECORDS = st.sampled_from("abcd")
@@ -120,3 +120,13 @@ def test_the_tables_can_be_rebuilt_from_the_log(project, decide):
         db.execute(text("DELETE FROM decisions"))
     indexing.rebuild_indexes(project, semantic=False, force=False, model=None)
     assert get_decision(project, old) == before
+
+
+def test_a_record_made_while_the_worker_embeds_keeps_the_job_alive(project, decide):
+    decide("First")
+    with project.db.read() as db:
+        ((kind, token),) = meta.jobs(db)
+    decide("Second")
+    with project.db.write() as db:
+        meta.finish_job(db, token)
+        assert [each for each, _ in meta.jobs(db)] == [kind]

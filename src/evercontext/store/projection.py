@@ -47,6 +47,7 @@ def put(session: Session, records: list[Record]) -> None:
     if reworded := [numbers[row["id"]] for row in rows if before.get(row["id"]) != row["text_hash"]]:
         session.execute(delete(Vector).where(Vector.number.in_(reworded)))
         meta.request_job(session, meta.EMBED)
+    session.flush()  # expiring would drop what is not yet written
     session.expire_all()
 
 
