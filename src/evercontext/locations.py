@@ -145,6 +145,11 @@ def reflog_action(message: str) -> str:
     return action if made else known.get(action, "")
 
 
+def environment_for_child() -> dict[str, str]:
+    """Ours, without what git gave the hook that we may be running in."""
+    return {name: value for name, value in os.environ.items() if name not in GIT_HOOK_VARIABLES}
+
+
 def user_home() -> str:
     return os.environ.get("EVERCONTEXT_HOME") or os.path.join(os.path.expanduser("~"), ".evercontext")
 

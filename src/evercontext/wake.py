@@ -8,7 +8,7 @@ import sys
 import time
 
 from evercontext import files
-from evercontext.locations import GIT_HOOK_VARIABLES, Locations
+from evercontext.locations import Locations, environment_for_child
 
 _MARKER = "worker.starting"
 _START_SECONDS = 15  # an older marker was left by a worker that died starting
@@ -29,7 +29,7 @@ def wake_worker(locations: Locations) -> None:
         return
     # -P: the agent's working directory is no place to import from.
     command = [sys.executable, "-P", "-m", "evercontext.worker", locations.worktree, locations.common_dir]
-    _spawn(command, {name: value for name, value in os.environ.items() if name not in GIT_HOOK_VARIABLES})
+    _spawn(command, environment_for_child())
 
 
 def worker_started(locations: Locations) -> None:

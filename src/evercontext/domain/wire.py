@@ -44,6 +44,20 @@ def ids_in(path: str) -> tuple[str, str]:
     return record_id, rest.removesuffix(".json")
 
 
+def difference(
+    ours: Mapping[tuple[str, str], str], there: Mapping[tuple[str, str], str]
+) -> tuple[set[str], list[str], list[str]]:
+    """The erased records, the operations to write and the files to delete. Of an erased record only tombstones stay.
+
+    Both are by `ids_in`: `ours` gives each operation's type, and `there` each file's path.
+    """
+    erased = {record_id for (record_id, _), kind in ours.items() if kind == "tombstone"}
+    lacking = [
+        key[1] for key, kind in ours.items() if key not in there and (key[0] not in erased or kind == "tombstone")
+    ]
+    return erased, lacking, [path for key, path in there.items() if key[0] in erased and ours.get(key) != "tombstone"]
+
+
 def encode(operation: Operation) -> bytes:
     return dump({name: getattr(operation, name) for name in _ENVELOPE})
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from evercontext.domain.text import clip, one_line
 from evercontext.errors import GitMissingError, SyncError
 from evercontext.git.repository import NO_HOOKS
-from evercontext.locations import GIT_HOOK_VARIABLES
+from evercontext.locations import environment_for_child
 from evercontext.sync_state import SYNCING_VARIABLE
 
 # With no terminal of its own either, ssh cannot ask for a passphrase or about a host.
@@ -76,7 +76,7 @@ class Transport:
 
     def run(self, *arguments: str) -> tuple[int, str]:
         """Git's status, and all that it said, in English."""
-        env = {name: value for name, value in os.environ.items() if name not in GIT_HOOK_VARIABLES}
+        env = environment_for_child()
         env |= {"LC_ALL": "C", SYNCING_VARIABLE: "1"} | ({} if self.may_prompt else _NO_PROMPTS)
         command = ["git", *NO_HOOKS, "-c", f"credential.interactive={self.may_prompt}", *arguments]
         try:

@@ -7,7 +7,7 @@ import sys
 
 from evercontext import files, sync_state
 from evercontext.domain.text import one_line
-from evercontext.locations import GIT_HOOK_VARIABLES
+from evercontext.locations import environment_for_child
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def _sync(locations: Locations, seconds: int) -> tuple[str, bool]:
     import subprocess
 
     command = [sys.executable, "-P", "-m", "evercontext", "sync", "--if-enabled", "--timeout", str(seconds)]
-    env = {name: value for name, value in os.environ.items() if name not in GIT_HOOK_VARIABLES}
+    env = environment_for_child()
     try:
         done = subprocess.run(
             command,

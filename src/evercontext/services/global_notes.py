@@ -28,11 +28,11 @@ def add(operation: Operation) -> None:
     _spread()
 
 
-def exchange(project: Project, *, spread: bool = True) -> bool:
-    """Give the store and the folder what each lacks. Returns whether the store got anything."""
+def exchange(project: Project, *, spread: bool = True) -> None:
+    """Give the store and the folder what each lacks."""
     there = {wire.ids_in(name): name for name in files.names_in(_folder()) if name.endswith(".json")}
     if not there or not project.db.writable:
-        return False
+        return
     with project.db.read() as db:
         theirs = OperationRow.record_id.in_({record_id for record_id, _ in there})
         ours = {
@@ -43,20 +43,16 @@ def exchange(project: Project, *, spread: bool = True) -> bool:
         with project.db.write() as db:
             merging.merge(project, db, arrived)
         ours |= {(each.record_id, each.id): each.type for each in arrived}
-    erased = {record_id for (record_id, _), kind in ours.items() if kind == "tombstone"}
-    lacking = [
-        key[1] for key, kind in ours.items() if key not in there and (key[0] not in erased or kind == "tombstone")
-    ]
+    _, lacking, outdated = wire.difference(ours, there)
     with project.db.read() as db:
         for operation in log.operations(db, OperationRow.id.in_(lacking)) if lacking else ():
             _write(operation)
-    for key in (key for key in there if key[0] in erased and ours.get(key) != "tombstone"):
-        files.remove(os.path.join(_folder(), there[key]))
+    for name in outdated:
+        files.remove(os.path.join(_folder(), name))
     if arrived:
         scrubbing.scrub_if_due(project)
     if lacking and spread:
         _spread()
-    return bool(arrived)
 
 
 def _folder() -> str:

@@ -40,12 +40,9 @@ def pack(
             select(OperationRow.record_id, OperationRow.id, OperationRow.type).where(OperationRow.shareable)
         ).all()
         ours = {(record_id, name): kind for record_id, name, kind in known if destination.carries(record_id)}
-    erased = {record_id for (record_id, _), kind in ours.items() if kind == "tombstone"}
-    lacking = [
-        key[1] for key, kind in ours.items() if key not in there and (key[0] not in erased or kind == "tombstone")
-    ]
+    erased, lacking, outdated = wire.difference(ours, there)
     sent = _add_operations(project, parcel, lacking, privacy, progress)
-    parcel.changes |= {path: None for key, path in there.items() if key[0] in erased and ours.get(key) != "tombstone"}
+    parcel.changes |= dict.fromkeys(outdated)
     parcel.changes |= branch.real(dict.fromkeys(map(pages.path_of, erased)))
     with project.db.read() as db:
         if parcel.changes and destination.records:

@@ -73,11 +73,11 @@ def meta_of(session: AgentSession) -> Fields:
 def _session(db: Session, meta: Fields) -> bool:
     """Whether it is new. Of a session that ran here, ours is the later word."""
     row = db.scalar(select(AgentSession).where(AgentSession.id == meta["id"]))
-    if new := row is None:
+    new = row is None
+    if row is None:
         row = AgentSession(id=meta["id"], worktree=sessions.ELSEWHERE, workspace_path="", last_activity_at="")
         row.session_type = meta.get("session_type") or "unknown"
-    assert row is not None
-    if not new:
+    else:
         both = meta, meta_of(row)
         meta = session_files.merged_meta(*(both if row.worktree == sessions.ELSEWHERE else both[::-1]))
     for name in _OF_A_SESSION:
