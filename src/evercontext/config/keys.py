@@ -47,6 +47,11 @@ KEYS = {
     "index.embed_model": Key(DEFAULT_MODEL, "The model that `ec enable` and `ec index --semantic` use.", team=False),
     "decisions.auto_embed": Key(True, "Embed new and changed decisions in the background."),
     "decisions.auto_stale_check": Key(True, "Check staleness whenever commits or branches change."),
+    "decisions.auto_extract": Key(True, "Look for candidates in finished turns."),
+    "decisions.candidate_min_confidence": Key(0.35, "A finding below this is dropped.", between=(0, 1)),
+    "decisions.candidate_dedup_similarity_threshold": Key(
+        0.5, "The share of words that two duplicates have in common, at the least.", between=(0, 1)
+    ),
     "decisions.auto_promotion_contradicted_threshold": Key(
         2, "Contradicted outcomes that make a decision contradicted.", between=(1, 1000)
     ),

@@ -49,6 +49,7 @@ class Anchor:
     uncommitted: bool = False
     baseline_branch: str | None = None
     baseline_at: str = ""
+    said: str | None = None  # of a commit that cites the record: its subject, whose words the ranker learns
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,7 @@ class Record:
     rejected_alternatives: list[dict[str, str | None]] = field(default_factory=list)
     supporting_evidence: list[Any] = field(default_factory=list)
     tags: list[str] = field(default_factory=list)
+    origin: dict[str, Any] | None = None  # where it was learned (domain/origins.py)
     anchors: dict[tuple[str, str], Anchor] = field(default_factory=dict)
     outcomes: list[Outcome] = field(default_factory=list)
     declared_status: str = lifecycle.FRESH
@@ -145,7 +147,7 @@ def _create(operation: Operation, payload: dict[str, Any]) -> Record:
 
 
 def _update(record: Record, _: Operation, payload: dict[str, Any]) -> None:
-    for name in EDITABLE:
+    for name in (*EDITABLE, "origin"):
         if name in payload:
             setattr(record, name, payload[name])
 
@@ -172,7 +174,7 @@ def _status(record: Record, operation: Operation, payload: dict[str, Any]) -> No
         return
     record.declared_status = payload["status"]
     if record.declared_status != lifecycle.SUPERSEDED:
-        record.superseded_by_id = None
+        record.superseded_by_id = payload.get("by")  # a deprecated ADR may name what took its place
     if record.declared_status == lifecycle.FRESH:
         record.cleared.update(payload.get("clears", ()))
         record.promotions -= record.cleared
@@ -182,6 +184,10 @@ def _status(record: Record, operation: Operation, payload: dict[str, Any]) -> No
 
 def _supersede(record: Record, operation: Operation, payload: dict[str, Any]) -> None:
     """The `replaced` outcome is part of this one operation, so neither exists without the other."""
+    if (record.declared_status, record.superseded_by_id) == (lifecycle.SUPERSEDED, payload["by"]) and (
+        record.origin  # each clone that learns the file says so
+    ):
+        return
     record.declared_status = lifecycle.SUPERSEDED
     record.superseded_by_id = payload["by"]
     note = payload.get("reason") or f"Superseded by {payload['by']}"

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any
 
-from evercontext.domain import anchors, moments
+from evercontext.domain import anchors, moments, origins
 from evercontext.domain.records import FORMAT, GLOBAL, Operation
 
 MAX_BYTES = 5_000_000  # of any shared file
@@ -167,8 +167,17 @@ def _is_anchor(value: Any) -> bool:
     return (
         stays_inside(value["target"])
         and all(is_optional_text(value.get(name)) for name in ("baseline_commit", "baseline_hash", "baseline_branch"))
+        and is_optional_text(value.get("said"))
         and (value.get("baseline_at", "") == "" or is_time(value["baseline_at"]))
         and isinstance(value.get("uncommitted", False), bool)
+    )
+
+
+def _is_origin(value: Any) -> bool:
+    """Its values are text, or lists of text."""
+    return isinstance(value, dict) and all(
+        _list_of(is_text)(each) if name in origins.LISTS else is_optional_text(each) or name not in origins.TEXTS
+        for name, each in value.items()
     )
 
 
@@ -196,6 +205,7 @@ _TEXTS: dict[str, Check] = {
     "tags": _list_of(is_text),
     "rejected_alternatives": _list_of(_is_alternative),
     "supporting_evidence": lambda value: isinstance(value, list),
+    "origin": _is_origin,
 }
 _ANCHORS = {"anchors": _list_of(_is_anchor)}
 # By type: the fields that it needs, and those that it may have.
@@ -203,7 +213,7 @@ _PAYLOADS: dict[str, tuple[dict[str, Check], dict[str, Check]]] = {
     "create": (_TITLE, _TEXTS | _ANCHORS | {"kind": _is_name, "source": is_text, "branch": is_optional_text}),
     "update": ({}, _TITLE | _TEXTS | _SEEN),
     **dict.fromkeys(("link", "unlink", "reanchor"), (_ANCHORS, {})),
-    "status": ({"status": is_text}, _SEEN | {"clears": _list_of(is_text)}),
+    "status": ({"status": is_text}, _SEEN | {"clears": _list_of(is_text), "by": _is_name}),
     "supersede": ({"by": _is_name}, _SEEN | {"reason": is_optional_text}),
     "outcome": ({"outcome_type": is_text}, {"note": is_optional_text, "inferred": lambda value: type(value) is bool}),
     "promote": ({}, {"round": is_text}),

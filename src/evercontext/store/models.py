@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
-from sqlalchemy import JSON, ForeignKey, Index, MetaData, Text, UniqueConstraint
+from sqlalchemy import JSON, ForeignKey, Index, MetaData, Text, UniqueConstraint, false
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 
@@ -98,6 +98,8 @@ class Turn(Base):
     imported: Mapped[
         dict[str, Any] | None
     ]  # of a turn from another clone, which has no tool calls: its files and tools
+    content: Mapped[str | None]  # what another tool had kept of it, beyond the prompt and the reply
+    mined: Mapped[bool] = mapped_column(server_default=false(), index=True)  # for candidates
 
 
 class Agent(Base):
@@ -259,6 +261,7 @@ class Decision(Base):
     rejected_alternatives: Mapped[list[Any]]
     supporting_evidence: Mapped[list[Any]]
     rationale: Mapped[str | None]
+    origin: Mapped[dict[str, Any] | None]
 
 
 class AnchorRow(Base):
@@ -272,6 +275,7 @@ class AnchorRow(Base):
     baseline_branch: Mapped[str | None]
     baseline_at: Mapped[str]
     uncommitted: Mapped[bool]
+    said: Mapped[str | None]
 
 
 class OutcomeRow(Base):
@@ -286,6 +290,49 @@ class OutcomeRow(Base):
     session_id: Mapped[str | None]
     turn_id: Mapped[str | None]
     note: Mapped[str | None]
+
+
+# The review queue, which is this clone's own
+
+
+class Candidate(Base):
+    """Its id is that of the record that it becomes. An erased one keeps its key, and so does not come back."""
+
+    __tablename__ = "candidates"
+    number: Mapped[int] = mapped_column(primary_key=True)
+    id: Mapped[str] = mapped_column(unique=True)
+    dedup_key: Mapped[str] = mapped_column(unique=True)
+    review_status: Mapped[str] = mapped_column(index=True)
+    source_type: Mapped[str]
+    confidence: Mapped[float]
+    confidence_breakdown: Mapped[dict[str, Any]]
+    created_at: Mapped[str]
+    updated_at: Mapped[str]
+    reviewed_at: Mapped[str | None]
+    reviewed_by: Mapped[str | None]
+    review_note: Mapped[str | None]
+    promoted_decision_id: Mapped[str | None]
+    supersedes_id: Mapped[str | None]  # a proposal, which only a review carries out
+    files: Mapped[list[Any]]
+    commits: Mapped[list[Any]]
+    fields: Mapped[dict[str, Any]]  # of the record: its title, rationale and so on
+
+
+class CandidateSource(Base):
+    """One place that says it. The first gave the candidate its text."""
+
+    __tablename__ = "candidate_sources"
+    __table_args__ = (UniqueConstraint("candidate_id", "source_type", "source_id"),)
+    number: Mapped[int] = mapped_column(primary_key=True)
+    candidate_id: Mapped[str] = _child_of("candidates.id")
+    source_type: Mapped[str]
+    source_id: Mapped[str] = mapped_column(index=True)  # a turn, a commit or a path
+    session_id: Mapped[str | None] = mapped_column(index=True)
+    witness: Mapped[str]
+    speaker: Mapped[str | None]
+    line: Mapped[int | None]
+    at: Mapped[str]
+    quote: Mapped[str]
 
 
 # Derived, and never shared

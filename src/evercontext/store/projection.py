@@ -18,7 +18,7 @@ from evercontext.store.models import AnchorRow, AnchorState, Decision, OutcomeRo
 _COPIED = (
     *EDITABLE,
     *("id", "kind", "status", "superseded_by_id", "auto_promotion_reset_at"),
-    *("created_at", "updated_at", "author", "source", "branch", "session_id"),
+    *("created_at", "updated_at", "author", "source", "branch", "session_id", "origin"),
 )
 
 

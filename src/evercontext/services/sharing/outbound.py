@@ -9,7 +9,7 @@ from typing import Any
 from evercontext import files
 from evercontext.config import Config
 from evercontext.config.merge import merge
-from evercontext.domain import anchors
+from evercontext.domain import anchors, origins
 from evercontext.domain.records import Operation
 from evercontext.errors import SyncError
 from evercontext.git import blobs
@@ -22,6 +22,7 @@ from evercontext.store import log
 _OURS = {
     *("kind", "source", "status", "clears", "round", "after", "by", "outcome_type", "operation"),
     *("baseline_commit", "baseline_hash", "baseline_at"),
+    *origins.OURS,
 }
 
 
@@ -56,7 +57,8 @@ def users_fields(payload: dict[str, Any]) -> list[Any]:
     """The values in which there may be text of the user's."""
     kept, found = _kept(payload), []
     for name, value in payload.items():
-        inner = value if name == "anchors" and isinstance(value, list) else [value] if name == "payload" else None
+        nested = [value] if name in ("payload", "origin") else None
+        inner = value if name == "anchors" and isinstance(value, list) else nested
         if inner is not None:
             found += [users_fields(each) if isinstance(each, dict) else each for each in inner]
         elif name not in kept:
@@ -74,6 +76,8 @@ def _cleaned(privacy: Privacy, fields: dict[str, Any]) -> dict[str, Any]:
     def clean(name: str, value: Any) -> Any:
         if name in ("anchors", "rejected_alternatives") and isinstance(value, list):  # their keys are ours too
             return [_cleaned(privacy, each) if isinstance(each, dict) else privacy.clean_json(each) for each in value]
+        if name == "origin" and isinstance(value, dict):
+            return _cleaned(privacy, value)
         return value if name in kept else privacy.clean_json(value)
 
     return {name: clean(name, value) for name, value in fields.items()}

@@ -1,0 +1,61 @@
+"""What may be a decision: where it was said, and how far to believe it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+ADR, COMMIT, RULE, COMMENT, SESSION, AGENT = SOURCES = ("adr", "archaeology", "rule", "comment", "session", "agent")
+PENDING, CONFIRMED, REJECTED = REVIEW_STATUSES = ("pending", "confirmed", "rejected")
+ERASED = "erased"
+USER, ASSISTANT = "user", "assistant"
+
+# Set by judgement. What someone wrote down to be followed starts higher than what was said in passing.
+_BASES = {ADR: 0.5, RULE: 0.5, COMMENT: 0.5, AGENT: 0.45, SESSION: 0.3, COMMIT: 0.25}
+_SHORTEST_REASON, _MOST_FILES = 15, 5
+
+
+@dataclass(frozen=True)
+class Source:
+    """`source_id` is a turn's id, a commit or a path. Sources with one `witness`, such as a session, count once."""
+
+    source_type: str
+    source_id: str
+    quote: str
+    at: str
+    witness: str = ""
+    session_id: str | None = None
+    speaker: str | None = None
+    line: int | None = None
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`fields` are a record's, checked and redacted. One with an `id` is a record of its own, and never merges."""
+
+    source: Source
+    fields: dict[str, Any]
+    files: Sequence[str] = ()
+    commits: Sequence[str] = ()
+    id: str | None = None
+    undoes: Sequence[str] = ()  # the commits that it reverts
+
+
+def breakdown(fields: dict[str, Any], files: Sequence[str], sources: Sequence[Source]) -> dict[str, float]:
+    """The parts of a confidence, which is their sum."""
+    witnesses = {each.witness or each.source_id for each in sources}
+    parts = {
+        "source": max(_BASES.get(each.source_type, 0.3) for each in sources),
+        "said_by_user": 0.15 * any(each.speaker == USER for each in sources),
+        "reason": 0.15 * (len(fields.get("rationale") or "") >= _SHORTEST_REASON),
+        "alternatives": 0.15 * bool(fields.get("rejected_alternatives")),
+        "files": 0.1 * (0 < len(files) <= _MOST_FILES),
+        "corroboration": 0.1 * min(len(witnesses) - 1, 3),
+    }
+    over = sum(parts.values()) - 1
+    return {name: round(part, 2) for name, part in (parts | ({"capped": -over} if over > 0.001 else {})).items()}
+
+
+def confidence(parts: dict[str, float]) -> float:
+    return round(sum(parts.values()), 2)

@@ -1,0 +1,31 @@
+"""Where a record was learned. It travels with the record, and so holds no quote from a session.
+
+    source_type    one of findings.SOURCES
+    path, number   of its file
+    source_commit  the commit that argued it, or that last changed its file
+
+and of an ADR, which is compared with its file at each `ec learn`:
+
+    status, status_raw, superseded_by    as the file has them
+    successor_id                         the record that supersedes it, which may still be a candidate
+    digest, changed_at                   of the file
+    draft_of                             the clone that learned it before it was committed
+    named, tickets                       the targets and the tickets that it names
+"""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from typing import Any
+
+OURS = ("source_type", "source_commit", "successor_id", "digest", "changed_at", "draft_of")  # no text of the user's
+TEXTS = (*OURS, "path", "number", "status", "status_raw")
+LISTS = ("superseded_by", "named", "tickets")
+
+
+def place(origin: Mapping[str, Any] | None) -> str | None:
+    """Where to read more."""
+    commit = origin and origin.get("source_commit")
+    return (origin and origin.get("path")) or (f"commit {commit[:8]}" if commit else None)

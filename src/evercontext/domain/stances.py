@@ -1,0 +1,104 @@
+"""What a text is for and against, by its words: enough to tell a repeat from a reversal."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from evercontext.domain.terms import is_everyday, stem, words
+
+Key = TypeVar("Key")
+
+_CONTRAST = re.compile(r"(?i)\b(?:instead of|rather than|in place of)\b|[,;] (?:not|never|don['’]t|do not)\b")
+_OVER = re.compile(r"(?i)^(.*?\b(?:prefer\w*|cho+s\w+|pick\w*|favou?r\w*)\b.+?)\bover\b")
+_NEGATIVE = re.compile(r"(?i)\b(?:never|not|no|avoid|stop|drop|remove|revert|forbid|ban|\w+n['’]t)\b")
+_DIGIT = re.compile(r"(?<!\w)\d(?!\w)")
+_FILLER = frozenset(
+    map(
+        stem,
+        """always never avoid stop don dont must prefer choose chose chosen decide decided pick picked go went switch
+        use used adopt keep please remember future forward instead rather stick opt opted settled""".split(),
+    )
+)
+
+
+@dataclass(frozen=True)
+class Stance:
+    """Terms. `telling` are those of the title that are not everyday words; `said` are all, the reasons' too."""
+
+    chosen: frozenset[str]
+    rejected: frozenset[str]
+    telling: frozenset[str]
+    said: frozenset[str]
+
+    @property
+    def topic(self) -> frozenset[str]:
+        return self.chosen | self.rejected
+
+
+def stance_of(fields: Mapping[str, Any]) -> Stance:
+    title = fields["title"]
+    head, tail = _sides(title)
+    if negation := _NEGATIVE.search(head):
+        head, tail = head[: negation.start()], f"{head[negation.end() :]} {tail}"
+    chosen = _terms(head)
+    rejected = _terms(" ".join([tail, *(each["alternative"] for each in fields.get("rejected_alternatives") or ())]))
+    telling = _terms(" ".join(word for word in words(title) if not is_everyday(word))) | set(_DIGIT.findall(title))
+    said = chosen | rejected | _terms((fields.get("rationale") or "")[:1_500])
+    return Stance(chosen, rejected - chosen, telling, said)
+
+
+def key_of(title: str) -> str:
+    return hashlib.sha256("".join(filter(str.isalnum, title.casefold())).encode() or title.encode()).hexdigest()
+
+
+def reverses(new: Stance, old: Stance) -> bool:
+    """Whether one takes what the other turns down."""
+    dropped = (new.rejected & old.chosen & old.telling) - new.chosen
+    revived = (new.chosen & new.telling & old.rejected) - old.chosen
+    return bool(dropped or revived)
+
+
+def repeats(new: Stance, old: Stance, threshold: float) -> bool:
+    """A wrong merge loses a decision, so two that each have a telling word of their own stay apart."""
+    pairs = (new.topic, old.topic), (new.chosen, old.chosen)
+    alike = any(len(one & other) >= max(2, threshold * len(one | other)) for one, other in pairs)
+    differ = new.telling - old.said and old.telling - new.said
+    return (alike or (new.topic == old.topic and bool(new.topic))) and not differ and not reverses(new, old)
+
+
+class Stances(Generic[Key]):
+    """Many, among which those that share words with one are found quickly."""
+
+    def __init__(self, known: Iterable[tuple[Key, Stance]] = ()) -> None:
+        self._stances: dict[Key, Stance] = {}
+        self._holders: dict[str, list[Key]] = defaultdict(list)
+        for key, stance in known:
+            self.add(key, stance)
+
+    def add(self, key: Key, stance: Stance) -> None:
+        self._stances[key] = stance
+        for term in stance.topic:
+            self._holders[term].append(key)
+
+    def near(self, stance: Stance, limit: int = 30) -> Iterator[tuple[Key, Stance]]:
+        """Those with the most words in common first."""
+        shared = Counter(key for term in sorted(stance.topic) for key in self._holders.get(term, ()))
+        return ((key, self._stances[key]) for key, _ in shared.most_common(limit))
+
+    def repeated_by(self, stance: Stance, threshold: float) -> Key | None:
+        return next((key for key, other in self.near(stance) if repeats(stance, other, threshold)), None)
+
+
+def _sides(title: str) -> tuple[str, str]:
+    if found := _CONTRAST.search(title) or _OVER.match(title):
+        return found[1] if found.groups() else title[: found.start()], title[found.end() :]
+    return title, ""
+
+
+def _terms(text: str) -> frozenset[str]:
+    return frozenset([*map(stem, words(text)), *_DIGIT.findall(text)]) - _FILLER

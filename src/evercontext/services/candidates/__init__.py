@@ -1,0 +1,1 @@
+"""The review queue: findings go in, and a confirmed one comes out as a record."""

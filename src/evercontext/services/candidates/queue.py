@@ -1,0 +1,181 @@
+"""Putting findings in the queue. A repeat corroborates; one that was rejected or erased stays so."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import fields
+from functools import cached_property
+from uuid import NAMESPACE_URL, uuid4, uuid5
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from evercontext.domain import anchors, findings, lifecycle, moments, stances
+from evercontext.domain.findings import Finding, Source
+from evercontext.domain.stances import Stance, Stances
+from evercontext.services.decision_views import describe_links
+from evercontext.services.project import Data, Project
+from evercontext.store import log
+from evercontext.store.models import Candidate, CandidateSource, Decision, OperationRow
+
+# What became of a finding.
+NEW, CORROBORATED, KNOWN, DROPPED = "new", "corroborated", "known", "dropped"
+
+MAX_FILES = 20
+_MAX_SOURCES = 20
+_SAME_EVERYWHERE = (findings.COMMIT, findings.RULE, findings.COMMENT)  # two clones that confirm one make one record
+
+
+def stable_id(name: str) -> str:
+    return str(uuid5(NAMESPACE_URL, f"evercontext:{name}"))
+
+
+class Queue:
+    """For one write transaction."""
+
+    def __init__(self, project: Project, db: Session) -> None:
+        self._project, self._db = project, db
+        self._threshold = project.config.number("decisions.candidate_dedup_similarity_threshold")
+        self._floor = project.config.number("decisions.candidate_min_confidence")
+
+    def propose(self, finding: Finding) -> tuple[str, Candidate | None]:
+        """What became of it, and the candidate that holds it, in whatever state that is."""
+        key = stances.key_of(finding.fields["title"]) if finding.id is None else f"id:{finding.id}"
+        stance = stances.stance_of(finding.fields)
+        spotted = finding.id is None and finding.source.source_type != findings.AGENT  # not handed in as a record
+        twin = self._db.scalar(select(Candidate).where((Candidate.dedup_key == key) | (Candidate.id == finding.id)))
+        if twin is None and spotted and (number := self._candidates.repeated_by(stance, self._threshold)):
+            twin = self._db.get(Candidate, number)
+        if twin:
+            return CORROBORATED if self._corroborate(twin, finding) else KNOWN, twin
+        shared = finding.source.source_type in _SAME_EVERYWHERE
+        record_id = finding.id or (stable_id(key) if shared else str(uuid4()))
+        if self._is_record(record_id) or (spotted and self._decisions.repeated_by(stance, self._threshold)):
+            return KNOWN, None
+        parts = findings.breakdown(finding.fields, finding.files, [finding.source])
+        if spotted and findings.confidence(parts) < self._floor:
+            return DROPPED, None
+        candidate = self._add(finding, record_id, key, parts)
+        candidate.supersedes_id = self._replaced_by(finding, stance)
+        if spotted:
+            self._candidates.add(candidate.number, stance)
+        return NEW, candidate
+
+    def revise(self, candidate: Candidate, finding: Finding) -> None:
+        """Its one source now says this."""
+        candidate.fields, candidate.files = finding.fields, list(finding.files[:MAX_FILES])
+        for row in sources_of(self._db, candidate):
+            self._db.delete(row)
+        self._db.flush()
+        self._corroborate(candidate, finding)
+
+    def _add(self, finding: Finding, record_id: str, key: str, parts: dict[str, float]) -> Candidate:
+        now = moments.now()
+        candidate = Candidate(
+            id=record_id,
+            dedup_key=key,
+            review_status=findings.PENDING,
+            source_type=finding.source.source_type,
+            confidence=findings.confidence(parts),
+            confidence_breakdown=parts,
+            created_at=now,
+            updated_at=now,
+            files=list(finding.files),
+            commits=list(finding.commits),
+            fields=finding.fields,
+        )
+        self._db.add(candidate)
+        self._db.flush()
+        self._db.add(CandidateSource(candidate_id=record_id, **vars(finding.source)))
+        return candidate
+
+    def _corroborate(self, candidate: Candidate, finding: Finding) -> bool:
+        if candidate.review_status != findings.PENDING:
+            return False
+        known, source = sources_of(self._db, candidate), finding.source
+        for row in known:
+            if (row.source_type, row.source_id) == (source.source_type, source.source_id):
+                row.line = source.line if row.quote == source.quote else row.line
+                return False
+        if len(known) >= _MAX_SOURCES:
+            return False
+        self._db.add(CandidateSource(candidate_id=candidate.id, **vars(source)))
+        candidate.files = list(dict.fromkeys([*candidate.files, *finding.files]))[
+            : max(MAX_FILES, len(candidate.files))
+        ]
+        candidate.commits = list(dict.fromkeys([*candidate.commits, *finding.commits]))
+        reweigh(self._db, candidate)
+        return True
+
+    def _is_record(self, record_id: str) -> bool:
+        """An erased one too."""
+        return self._db.scalar(select(OperationRow.id).where(OperationRow.record_id == record_id).limit(1)) is not None
+
+    def _replaced_by(self, finding: Finding, stance: Stance) -> str | None:
+        """The decision on the same code that it seems to replace."""
+        reverted = (
+            each for each, links in self._links.items() if any(link["target"] in finding.undoes for link in links)
+        )
+        for decision_id in reverted if finding.undoes else ():
+            if decision_id in self._current:
+                return decision_id
+        for decision_id, other in self._decisions.near(stance):
+            targets = [link["current"] for link in self._links[decision_id] if link["kind"] in anchors.PATH_KINDS]
+            if targets and finding.files:
+                same_code = any(anchors.overlap(target, path) for target in targets for path in finding.files)
+            else:  # then only the words can tell
+                same_code = len(stance.topic & other.topic) > 1
+            if same_code and stances.reverses(stance, other) and self._made_at(decision_id) < finding.source.at:
+                return decision_id
+        return None
+
+    def _made_at(self, decision_id: str) -> str:
+        row = self._current[decision_id]
+        return str((row["origin"] or {}).get("changed_at") or row["created_at"])[:19]  # git keeps whole seconds
+
+    @cached_property
+    def _candidates(self) -> Stances[int]:
+        rows = select(Candidate.number, Candidate.fields).where(Candidate.review_status != findings.ERASED)
+        return Stances((number, stances.stance_of(held)) for number, held in self._db.execute(rows))
+
+    @cached_property
+    def _current(self) -> dict[str, Data]:
+        names = ("id", "title", "rationale", "rejected_alternatives", "origin", "created_at")
+        rows = select(*(getattr(Decision, name) for name in names))
+        in_force = rows.where(Decision.status.in_((lifecycle.FRESH, lifecycle.STALE)))
+        return {row.id: row._asdict() for row in self._db.execute(in_force)}
+
+    @cached_property
+    def _decisions(self) -> Stances[str]:
+        return Stances((decision_id, stances.stance_of(row)) for decision_id, row in self._current.items())
+
+    @cached_property
+    def _links(self) -> dict[str, list[Data]]:
+        return defaultdict(list, describe_links(self._project, self._db))
+
+
+def sources_of(db: Session, candidate: Candidate) -> list[CandidateSource]:
+    its_own = select(CandidateSource).where(CandidateSource.candidate_id == candidate.id)
+    return list(db.scalars(its_own.order_by(CandidateSource.number)))
+
+
+def reweigh(db: Session, candidate: Candidate) -> None:
+    sources = [Source(*(getattr(row, each.name) for each in fields(Source))) for row in sources_of(db, candidate)]
+    candidate.confidence_breakdown = findings.breakdown(candidate.fields, candidate.files, sources)
+    candidate.confidence = findings.confidence(candidate.confidence_breakdown)
+    candidate.updated_at = moments.now()
+
+
+def close(candidate: Candidate, status: str, by: str | None, note: str | None = None) -> None:
+    candidate.review_status, candidate.reviewed_by, candidate.review_note = status, by, note
+    candidate.reviewed_at = candidate.updated_at = moments.now()
+    candidate.promoted_decision_id = candidate.id if status == findings.CONFIRMED else None
+
+
+def settle(db: Session, authors: dict[str, str]) -> None:
+    """These records now exist, each by its author: a teammate has confirmed it, or its ADR is accepted."""
+    for ids in log.chunks(list(authors)):
+        for each in db.scalars(
+            select(Candidate).where(Candidate.id.in_(ids), Candidate.review_status == findings.PENDING)
+        ):
+            close(each, findings.CONFIRMED, authors[each.id])
