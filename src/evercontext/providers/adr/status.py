@@ -1,0 +1,140 @@
+"""Where a record declares its status, and what that comes to."""
+
+from __future__ import annotations
+
+import re
+
+from evercontext.providers.adr import dates, vocabulary
+from evercontext.providers.adr.blocks import Block
+from evercontext.providers.adr.document import CHOICES, OPENING, Document, fields_in, labelled
+from evercontext.providers.adr.inline import plain, unstruck
+from evercontext.providers.adr.supersession import PARTLY
+
+_LIFE = ("proposed", "accepted", "rejected", "deprecated", "superseded")
+_NEGATED = re.compile(
+    r"(?:\b(?:not|never|nicht|non|no|não|не|be|until|once|if|when)(?: yet| been| fully)*[ -]|未)$", re.I
+)
+_ENTRY_END = re.compile(r"\s*(?:$|[^\w\s]|\d|(?:on|by|in|at|as of|since|durch|par|por)\b)|[^\x00-\u2e7f]", re.I)
+_ARROW = re.compile(r"→|->|=>|⇒|➡")
+_TICKED = re.compile(r"\[[xX✓]\]")
+_GUIDANCE = re.compile(r"\b(?:may be|can be|one of|such as|e\.g\.|what is the status)", re.I)
+
+
+def statements(document: Document) -> list[str]:
+    """With their markup, the foremost first."""
+    found = document.values("status")
+    for section in document.within("status")[:1]:
+        blocks = [block for block in section.blocks[:30] if not _is_guidance(block)]
+        found += ["\n\n".join(block.text for block in blocks)] if blocks else []
+    return found or _unlabelled(document) or _stray(document)
+
+
+def declared(found: list[str]) -> tuple[str | None, str | None]:
+    """The status, and the words that it was read from. Of two places, one is often left behind."""
+    read = [(meaning(text), _raw(text)) for text in found[:5]]
+    understood = [pair for pair in read if pair[0]]
+    ended = [pair for pair in understood if pair[0] in _LIFE[2:]]
+    return next(iter(ended or understood or read), (None, None))
+
+
+def meaning(text: str) -> str | None:
+    lines = [line for line in unstruck(text).split("\n") if line.strip()][:40]
+    if ticked := [line for line in lines if _TICKED.match(line)]:
+        lines = [line[3:] for line in ticked]
+    lines = [line for line in lines if not line.startswith("[ ]")]
+    if lines and _is_menu(plain(lines[0])):
+        marked = re.findall(r"\*\*([^*]+)\*\*", lines[0])
+        return _first(marked[0]) if len(marked) == 1 and not _is_menu(marked[0]) else None
+    texts = [plain(line) for line in lines]
+    history = [(dates.first(line), status) for at, line in enumerate(texts) if (status := _entry(line, at))]
+    if len(history) > 1 and all(date for date, _ in history):
+        return max(history, key=lambda entry: (entry[0], _LIFE.index(entry[1])))[1]
+    if len({status for _, status in history}) > 3:
+        return None  # the template's list
+    return max((status for _, status in history), key=_LIFE.index, default=None) or _first(" ".join(texts[:2]))
+
+
+def _entry(line: str, at: int) -> str | None:
+    """A line that opens with a status, perhaps after a date or a label."""
+    found = vocabulary.STATUS.search(line[:80])
+    if not found:
+        return None
+    before = line[: found.start()]
+    if not at:
+        return _first(line) if len(re.findall(r"[^\W\d]+", before)) <= 3 else None
+    is_leading = len(re.findall(r"[^\W\d]+", before)) <= bool(dates.first(before))
+    is_notice = found.lastgroup in _LIFE[2:] and re.match(r" by\b", line[found.end() :])
+    if not is_leading or not _ENTRY_END.match(line, found.end()) or line[found.start()].islower() > bool(before):
+        return None
+    if re.fullmatch(r": ?(?:no|none|n/a|[-—]|)", line[found.end() :], re.I):
+        return None
+    # Whether "superseded by" takes the whole record is for the supersession rules to say.
+    return None if is_notice and found.lastgroup == "superseded" and not dates.first(before) else _first(line)
+
+
+def _first(line: str) -> str | None:
+    steps = _ARROW.split(line[:300])
+    if len(steps) > 1 and len(steps[0]) < 40 and (last := vocabulary.STATUS.match(steps[-1].strip())):
+        return last.lastgroup
+    found = list(vocabulary.STATUS.finditer(line[:200]))
+    found = [match for match in found if not _NEGATED.search(line[: match.start()])]
+    if not found:
+        return None
+    status, before, after = found[0].lastgroup, line[: found[0].start()], line[found[0].end() :]
+    if status in ("superseded", "deprecated") and PARTLY.search(before + after.partition(". ")[0][:50]):
+        return "accepted"
+    if len(found) > 1 and _is_next_step(line, found[0], found[1]):
+        return _first(line[found[1].start() :])
+    return status
+
+
+def _is_next_step(line: str, one: re.Match[str], other: re.Match[str]) -> bool:
+    """ "Proposed 2024-01-02, accepted 2024-02-03" and "Accepted, now deprecated", but not "Draft, implemented"."""
+    gap = line[one.end() : other.start()]
+    if _LIFE.index(other.lastgroup or "") <= _LIFE.index(one.lastgroup or "") or one.lastgroup in _LIFE[2:]:
+        return False
+    if re.search(r"[^\W\d]", re.sub(r"\b(?:on|and|but|then|later|now)\b", "", gap)):
+        return False
+    if other.lastgroup == "accepted":
+        return bool(dates.first(gap) or "then" in gap)
+    return bool(re.match(r"\W*$| \(?\d| on \d", line[other.end() :]))
+
+
+def _is_menu(line: str) -> bool:
+    choices = [vocabulary.STATUS.match(part.strip(" {[<(\"'")) for part in re.split(r"[|/,]| or ", line[:300])]
+    kinds = {choice.lastgroup for choice in choices if choice}
+    return len(kinds) > 2 or (len(kinds) == 2 and "|" in line and all(choices) and not re.search(r"\d", line))
+
+
+def _is_guidance(block: Block) -> bool:
+    kinds = {match.lastgroup for match in vocabulary.STATUS.finditer(block.text[:400])}
+    return (len(kinds) > 2 and bool(_GUIDANCE.search(block.text))) or (
+        block.is_quoted and "ADR-" not in block.text and len(kinds) > 2
+    )
+
+
+def _raw(text: str) -> str | None:
+    return next(filter(None, map(plain, text.split("\n\n"))), "")[:300] or None
+
+
+def _unlabelled(document: Document) -> list[str]:
+    """A word on its own under the title, in brackets in the title, or among the tags."""
+    texts = [block.text for block in document.blocks(OPENING)[:4]]
+    texts += re.findall(r"[\[(]([^\[\]()]+)[\])]", document.heading or "")
+    texts += [tag for value in document.values("tags") for tag in value.split(",") if tag.strip().lower() in _LIFE]
+    for text in texts:
+        words = re.sub(r"^\W*(?:this (?:adr|decision) (?:is|was|has been) )?", "", plain(text), flags=re.I)
+        found = vocabulary.STATUS.match(words)
+        if found and re.match(r"\W*$|\W+(?:on )?\d{4}", words[found.end() :]):
+            return [text]
+        if found and found.lastgroup in _LIFE[3:] and re.match(r"[.:!,]| [-–—]", words[found.end() :]):
+            return [text]
+    return ["draft"] if document.front.get("draft") is True else []
+
+
+def _stray(document: Document) -> list[str]:
+    """A status line further down. Several of them belong to phases or options."""
+    blocks = [block for section in document.sections if section.role not in CHOICES for block in section.blocks]
+    blocks = [block for block in blocks if (pair := labelled(block.text)) and vocabulary.field(pair[0])]
+    found = [value for name, value in fields_in(blocks[:200]) if name == "status"]
+    return found if len(found) == 1 and meaning(found[0]) else []

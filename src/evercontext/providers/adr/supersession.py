@@ -1,0 +1,116 @@
+"""Which records replace this one as a whole, and which it replaces."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from evercontext.providers.adr import vocabulary
+from evercontext.providers.adr.document import HEAD, Document
+from evercontext.providers.adr.records import Reference
+from evercontext.providers.adr.references import Prose
+
+PARTLY = re.compile(
+    r"\b(?:part(?:ial)?ly|partial|in parts?|parts? of|portions?|aspects?|mostly|largely|teilweise|partiellement|"
+    r"parcialmente|частично)\b|一部|部分",
+    re.I,
+)
+_PASSIVE = re.compile(
+    r"\b(?:(?:super[sc]e+ded|replaced|obsoleted|deprecated|made obsolete)"
+    r"(?: (?:on |in |as of )?\(?\d[\d-]{3,9}\)?| in full| entirely)?[ _-]?(?:by|with|in favou?r of)"
+    r"|(?:ersetzt|abgelöst|überholt) (?:durch|von)|remplacée? par|(?:reemplazad|"
+    r"sub?stitu[ií]d|superad)[oa] p(?:or|el[oa])"
+    r"|sostituit[oa] da|vervangen door|замен[её]н[оа]?)\b",
+    re.I,
+)
+_ACTIVE = re.compile(
+    r"\b(?:super[sc]edes|super[sc]eding|replaces|obsoletes|ersetzt(?! durch| von)|remplace|reemplaza|sustituye|"
+    r"substitui|заменяет)\b",
+    re.I,
+)
+_CLAUSE = re.compile(r"[.;!,(] ?|[—–→|]| - |->")
+# Any other subject ("the cache part is", "not", "will be") makes it less than the whole record, or less than a fact.
+_FILLER = frozenset(
+    "this it adr decision record document proposal approach design one is was has "
+    "have been now since later then and but "
+    "fully entirely completely wholly effectively hereby subsequently status note update updated warning important "
+    "caution notice edit on in as of by diese dieses entscheidung wurde cette décision est esta decisión decisão foi "
+    "january february march april june july august september october november december".split()
+)
+_LIMITED = re.compile(
+    r"^[ (,]*(?:for|regarding|on the|with respect to|as to|only|in the (?:area|case)|where|except)\b|^['’]s\b|"
+    r"^ ?\(?(?:§|section|phase|decision \d|point|item|rule)|\bonly\)|\b(?:rest|remainder|otherwise)\b|"
+    r"\b(?:still|remains?) (?:stands?|valid|appl|in (?:force|effect))",
+    re.I,
+)
+_NOTHING = re.compile(r"\W*(?:none|n/?a|no|not|nothing|tbd)\b", re.I)
+_PLAIN_LEAD = re.compile(r"\W*(?:(?:the|earlier|previous|old|original|decision|in|adr|record|a|o|la|el|l)\b\W*)*", re.I)
+
+
+def successors(document: Document, status: str | None, statements: list[str]) -> tuple[Reference, ...]:
+    is_declared = status == "superseded"
+    found = [each for value in document.values("superseded_by") for each in _field(document, value, is_declared)]
+    for prose in _notices(document, statements):
+        found += _after(_PASSIVE, prose, is_declared)
+    if is_declared and not found:  # "Superseded, see ADR 7", and languages that put the verb last
+        for prose in (Prose(text, document.definitions) for text in statements):
+            date = re.search(r"\d{4}-\d\d-\d\d(?![\w-])", prose.text[:40])
+            if not _ACTIVE.search(prose.text) and not re.search(r"(?i)amend|extend|relate", prose.text):
+                found += prose.listed(date.end() if date else 0)[0]
+    return _once(found)
+
+
+def predecessors(document: Document, statements: list[str]) -> tuple[Reference, ...]:
+    found = [each for value in document.values("supersedes") for each in _field(document, value, False)]
+    for prose in _notices(document, statements):
+        found += _after(_ACTIVE, prose, False)
+    return _once(found)
+
+
+def _notices(document: Document, statements: list[str]) -> Iterator[Prose]:
+    """In the body only "this ADR ..." counts: a list of related records tells what became of those."""
+    texts = [*statements, document.heading or "", *(block.text for block in document.blocks(*HEAD, "links")[:80])]
+    for section in document.sections:
+        if section.role not in (*HEAD, "links"):
+            texts += [section.title] * section.title.lower().startswith("super")
+            texts += [block.text for block in section.blocks if _is_about_itself(block.text)]
+    for text in texts[:200]:
+        for part in re.split(r"\n(?=\W{0,3}(?:Super[sc]ede|Replace|Deprecated|\w+\W{0,2}:))", text):
+            yield Prose(part, document.definitions)
+
+
+def _is_about_itself(text: str) -> bool:
+    own = r"(?i)\bthis (?:adr|decision|record)(?: \w+){0,3} \W{0,2}(?:super[sc]ede|replace)|^\W{0,6}super[sc]eded by"
+    return ("ede" in text or "eplace" in text) and bool(re.search(own, text))
+
+
+def _field(document: Document, value: str, is_declared: bool) -> list[Reference]:
+    if _NOTHING.match(value):
+        return []
+    found: list[Reference] = []
+    for line in re.split(r"\n(?=\[|ADR)", value) if value.startswith(("[", "ADR")) else [value]:
+        found += _whole(Prose(line, document.definitions), 0, is_declared)
+    return found
+
+
+def _after(phrase: re.Pattern[str], prose: Prose, is_declared: bool) -> Iterator[Reference]:
+    for match in list(phrase.finditer(prose.text))[:10]:
+        before = prose.text[: match.start()]
+        subject = vocabulary.STATUS.sub("", _CLAUSE.split(before)[-1])
+        is_about_another = re.match(r"\W*(?:\ue000|ADR\W?\d)", before) and phrase is _PASSIVE
+        if not is_about_another and _FILLER.issuperset(re.findall(r"[^\W\d]+|\ue000", subject.lower())):
+            yield from _whole(prose, match.end(), is_declared, any_lead=phrase is _PASSIVE)
+
+
+def _whole(prose: Prose, start: int, is_declared: bool, any_lead: bool = False) -> list[Reference]:
+    found, lead, rest = prose.listed(start)
+    if _NOTHING.match(lead) or PARTLY.search(lead) or not (any_lead or _PLAIN_LEAD.fullmatch(lead)):
+        return []
+    is_limited = PARTLY.search(rest.partition(". ")[0][:60]) or _LIMITED.search(rest[:200])
+    return [] if is_limited and not is_declared else found
+
+
+def _once(found: list[Reference]) -> tuple[Reference, ...]:
+    linked = {each.number for each in found if each.target}
+    kept = {each.target or each.number: each for each in found if each.target or each.number not in linked}
+    return tuple(kept.values())
