@@ -31,7 +31,7 @@ def split(text: str) -> tuple[dict[str, Any], str]:
         return {}, text
     block = text[opening.end() : closing.start()]
     fields = _parsed(block, opening[1]) or _by_line(block)
-    if not fields and block.strip():
+    if not fields and any(line.strip()[:1] not in ("", "#") for line in block.splitlines()):
         return {}, text  # prose between two rules
     return {str(key).lower(): _constant(value) for key, value in fields.items()}, text[closing.end() :]
 

@@ -6,7 +6,7 @@ One pass over the lines serves all three markups, and keeps the offsets that a v
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from typing import Literal
 
@@ -53,6 +53,7 @@ class _Scanner:
     blocks: list[Block] = field(default_factory=list)
     definitions: dict[str, str] = field(default_factory=dict)
     adornments: list[tuple[str, bool]] = field(default_factory=list)
+    unclosed: set[str] = field(default_factory=set)
     open: Block | None = None
     in_table: bool = False
 
@@ -73,12 +74,15 @@ class _Scanner:
         return at + 1
 
     def _hidden(self, at: int, line: str, text: str) -> int | None:
+        if text[0].isalpha() and line[0] != " " and self.markup == "md" and not text.startswith("import "):
+            return None
         if found := _DEFINITION.match(text):
             self.definitions.setdefault((found[1] or found[3]).lower(), found[2] or found[4])
             return at + 1
         if self.markup == "rst":
             if (text == ".." or text.startswith(".. ")) and not _DIRECTIVE.match(text):
-                return self._past_indented(at)
+                has_status = any(each.lstrip().startswith(":status:") for each in self.lines[at + 1 : at + 5])
+                return at + 1 if has_status and "code" not in text else self._past_indented(at)
         elif fence := _FENCE.match(text):
             return self._past(at, fence[1])
         elif self.markup == "adoc" and text[0] in "-./+" and len(text) > 3 and not text.strip(text[0]):
@@ -95,15 +99,17 @@ class _Scanner:
 
     def _past(self, at: int, fence: str) -> int:
         """A fence that is never closed hides nothing."""
-        for end in range(at + 1, min(at + 1_000, len(self.lines))):
+        for end in range(at + 1, at if fence in self.unclosed else len(self.lines)):
             if fence in self.lines[end] and not self.lines[end].strip(" \t>" + fence[0]):
                 return end + 1
+        self.unclosed.add(fence)
         return at + 1
 
     def _past_comment(self, at: int, closing: str) -> int | None:
-        for end in range(at, min(at + 300, len(self.lines))):
+        for end in range(at, at if closing in self.unclosed else len(self.lines)):
             if closing in self.lines[end]:
                 return None if end == at and not self.lines[end].rstrip().endswith(closing) else end + 1
+        self.unclosed.add(closing)
         return at + 1
 
     def _past_indented(self, at: int) -> int:
@@ -172,11 +178,18 @@ def scan(text: str, markup: str) -> tuple[list[Block], dict[str, str]]:
     for block in scanner.blocks:
         if "<!--" in block.text:
             block.text = _COMMENT.sub("", block.text).strip()
-    return [block for block in scanner.blocks if block.text], scanner.definitions
+    return [each for block in scanner.blocks if block.text for each in _html_rows(block)], scanner.definitions
 
 
 def cells(row: Block) -> list[str]:
     return [cell.strip() for cell in re.split(r"(?<!\\)\|", row.text.removeprefix("|").removesuffix("|"))]
+
+
+def _html_rows(block: Block) -> list[Block]:
+    if "<tr" not in block.text:
+        return [block]
+    rows = [re.split(r"<t[dh]\b[^<>]*>", row)[1:] for row in block.text.replace("\n", " ").split("<tr")]
+    return [replace(block, kind="row", text="|".join(["", *row, ""])) for row in rows if row] or [block]
 
 
 def _indent(line: str) -> int:

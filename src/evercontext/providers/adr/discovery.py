@@ -31,9 +31,14 @@ _OTHER_GENRE = re.compile(
 _GUIDE = re.compile(
     r"(?:(?:m?adrs?|decisions?|records?) )*(?:readme|process|glossary|guide(?:lines?)?|contributing|conventions|faq|"
     r"how ?to(?: .*)?|writing(?: \w+)? adrs?|workflow|changelog|license|agents|"
-    r"claude|intro(?:duction)?|backlog|example)"
+    r"claude|intro(?:duction)?|backlog|"
+    r"example|format|skill|style(?: guide)?|principles|lifecycle)"
 )
-_ATTACHMENTS = re.compile(r"(?:^|/)(?:assets|images|img|diagrams|attachments|appendi\w+|research|notes)(?:/|$)", re.I)
+_ATTACHMENTS = re.compile(
+    r"(?:^|/)(?:assets|images|img|diagrams|attachments|appendi\w+|research|notes|"
+    r"meetings?|minutes|_?templates?)(?:/|$)",
+    re.I,
+)
 _HEADING = re.compile(r"\n(?:[#=]{1,4} |(?:[-*] )?\*\*)([^\n*]{2,60})")
 _UNDERLINE = re.compile(r"\n(?:---|===|~~~|\*\*\*|\^\^\^|###(?=##))")
 _CALLS_ITSELF = re.compile(r"\W*(?:m?adr\W{0,2}\d|adr:|(?:architectur\w+ )?decision record\W{1,3}\w)", re.I)
@@ -73,7 +78,7 @@ def _records(paths: list[str], load: Callable[[str], str | None]) -> Iterator[Ad
     if is_shaped:
         found += [each for path in texts if path not in promising and (each := _candidate(path, texts[path]))]
     is_named = _is_in_named_folder(paths[0])
-    is_home = is_shaped or (is_named and (any(each.is_likely for each in found) or "adr" in _folder(paths[0]).lower()))
+    is_home = is_shaped or (is_named and (any(each.is_likely for each in found) or _is_adr_folder(_folder(paths[0]))))
     is_numbered = 2 * sum(_is_numbered(each.record.path) for each in found if each.is_likely) > len(found)
     for each in found:
         path = each.record.path
@@ -102,7 +107,10 @@ def _is_clear(document: Document, record: Adr) -> bool:
     parts = sum(document.has(*roles) for roles in (("context",), ("consequences",), CHOICES, ("reasons",)))
     if _calls_itself(document):
         return bool(record.status or document.has("decision") or parts > 1)
-    if re.search(r"(?im)^\W*(?:attendees|agenda|action items)\b", document.body[:20_000]) and not record.status:
+    if (
+        re.search(r"(?im)^[^\w\n]{0,8}(?:attendees|agenda|action items)\b", document.body[:20_000])
+        and not record.status
+    ):
         return False
     if not document.has("decision"):
         return bool(prose.Y_STATEMENT.search(record.decision))
@@ -140,8 +148,14 @@ def _is_numbered(path: str) -> bool:
 def _folder(path: str) -> str:
     """A record with a folder to itself lies among that folder's siblings."""
     folder = posixpath.dirname(path)
-    is_own = names.of(path).stem == posixpath.basename(folder) and _is_numbered(path)
+    name = names.of(path)
+    is_own = name.stem == posixpath.basename(folder) and _is_numbered(path) and not _FOLDER.fullmatch(name.slug)
     return posixpath.dirname(folder) if is_own else folder
+
+
+def _is_adr_folder(folder: str) -> bool:
+    """The name leaves no doubt, as "decisions" does."""
+    return bool(re.search(r"(?i)(?:\badrs?|decision.?records|architectur\w+.decisions)$", folder))
 
 
 def _is_in_named_folder(path: str) -> bool:

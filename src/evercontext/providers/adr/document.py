@@ -23,7 +23,9 @@ _LABELLED = re.compile(
     r" ?(?:::?|：)(?!//)(?:(?:\*\*?|__?|</b>|</strong>)(?=\s|$)|\*\*(?=[^*]*$))?"
     r"|\*\*(?P<bold>[^*\n]{1,40})\*\*(?: [-–—])?)[ \t]*"
 )
-_NEXT_FIELD = re.compile(r"\n|<br ?/?>| [|·•] (?=\W{0,2}\w[\w ]{0,20}\W{0,2}:)| (?=\*\*\w[\w ]{0,20}(?::\*\*|\*\*:))")
+_NEXT_FIELD = re.compile(
+    r"\n|<br ?/?>|(?<=\)) (?=\[?!\[)| [|·•] (?=\W{0,2}\w[\w ]{0,20}\W{0,2}:)| (?=\*\*\w[\w ]{0,20}(?::\*\*|\*\*:))"
+)
 _RUN_IN = ("context", "decision", "consequences", "reasons", *CHOICES)
 _RUN_IN_LEVEL = 7
 
@@ -63,7 +65,7 @@ class Document:
 def parse(path: str, text: str) -> Document:
     front, body = front_matter.split(_after_licence(text[:MAX_CHARACTERS]))
     found, definitions = blocks.scan(body, _markup(path.lower(), body))
-    heading = _title(found)
+    heading = _title(found, "title" in front)
     sections = _sections(list(_with_run_in_headings([block for block in found if block is not heading])))
     fields = [*_front_fields(front), *(pair for section in sections for pair in _section_fields(section))]
     return Document(body, front, heading.text if heading else None, sections, fields, definitions)
@@ -98,17 +100,21 @@ def _markup(path: str, body: str) -> str:
     return "rst" if path.endswith((".rst", ".txt")) and "\n## " not in body else "md"
 
 
-def _title(found: list[Block]) -> Block | None:
+def _title(found: list[Block], has_title: bool) -> Block | None:
     """The first heading, unless it is that of a section."""
     headings = [block for block in found if block.kind == "heading"]
     for heading in headings[:3]:
         text = plain(heading.text)
-        role = vocabulary.role(text)
+        role, is_first = vocabulary.role(text), heading is headings[0]
         is_highest = all(other.depth > heading.depth for other in headings if other is not heading)
-        if not role or (is_highest and heading.depth == 1 and len(headings) > 1 and role != "metadata"):
-            return heading if heading is headings[0] or heading.depth == 1 else None
-        if role not in ("status", "metadata", "history"):
-            return heading if heading is headings[0] and heading.depth == 1 and ":" in text[:-1] else None
+        if not role:
+            is_section = has_title and not is_highest and not re.search(r"\d", text[:12])
+            return heading if heading.depth == 1 or (is_first and not is_section) else None
+        if vocabulary.field(text) in ("status", "title") or (role in ("metadata", "history") and not is_highest):
+            continue
+        if ":" in text[:-1]:  # Decision 4: Use queues
+            return heading if is_first and (is_highest or heading.depth == 1) else None
+        return heading if is_highest and heading.depth == 1 and len(headings) > 1 and role != "context" else None
     return None
 
 
@@ -173,7 +179,7 @@ def _section_fields(section: Section) -> Iterator[tuple[str, str]]:
     if section.declares and (name := vocabulary.field(section.title)):
         if pair := labelled(section.title):
             yield name, pair[1]
-        if name != "status":
+        if name != "status" and not pair:
             yield name, "\n".join(block.text for block in section.blocks[:10])
     if section.role in (*HEAD, "links"):
         yield from fields_in(section.blocks[:60])

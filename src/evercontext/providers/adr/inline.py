@@ -8,6 +8,7 @@ from __future__ import annotations
 import html
 import re
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from urllib.parse import unquote
 
 _LINK = re.compile(
@@ -24,7 +25,7 @@ _LINK = re.compile(
     | (?P<code>``[^`]++``|`[^`]++`)""",
     re.X,
 )
-_BADGE = re.compile(r"/badge/([^/?]+)-[^-/?]+(?:\?|$)")
+_BADGE = re.compile(r"/badge/(?:([^/?]+)-[^-/?]+(?:\?|$)|[^/?]+/([^/?]+))")
 _CODE = re.compile(r"(?::[a-z]{1,12}:)?``?([^`]+)``?")
 _STRUCK = re.compile(r"~~[^~]+~~|<(s|del|strike)>[^<]*</\1>|\[\.?line-through\]#[^#]*#")
 _TAG = re.compile(
@@ -36,10 +37,14 @@ _STRONG = re.compile(r"(?<!/)\*\*(?!/)|(?<!\w)__(?=[^_]+__(?!\w))([^_]+)__")
 _ESCAPE = re.compile(r"\\([^\w\s]|_|$)", re.M)
 _AUTOLINK = re.compile(r"<(https?://[^<>\s]+)>")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f\u200b\ufeff\ud800-\udfff]")
+_MARKUP = re.compile(r"[\[<`*_~&\\]|" + _CONTROL.pattern)
 
 
+@lru_cache(1024)
 def plain(text: str) -> str:
     """On one line, without markup or what is struck through."""
+    if not _MARKUP.search(text):
+        return " ".join(text.split())
     text = with_links(unstruck(text), {}, lambda label, _: label)
     parts = _CODE.split(text)
     spans = iter(parts[1::2])
@@ -63,14 +68,15 @@ def with_links(text: str, definitions: Mapping[str, str], render: Callable[[str,
             return match[0]
         if "name" in parts:
             target = definitions.get((parts.get("key") or parts["name"]).lower(), "")
-            return render(parts["name"], target)
+            is_literal = not target and "key" not in parts and re.match(r"\[[\d\"'-][^]]*,", match[0])
+            return match[0] if is_literal else render(parts["name"], target)
         target = parts["target"].partition(' "')[0].strip()
         if "image" in parts:
             return _badge(target)
         label = parts.get("label", "").strip() or target
         return render(plain(label) if label.startswith("![") and label.count("![") == 1 else label, target)
 
-    return _LINK.sub(replace, text)
+    return _LINK.sub(replace, text) if "[" in text or "<" in text or "`_" in text or ":`" in text else text
 
 
 def shortened(text: str, limit: int) -> str:
@@ -84,5 +90,7 @@ def shortened(text: str, limit: int) -> str:
 
 
 def _badge(target: str) -> str:
+    """One dash parts the label from the message, and two stand for a dash."""
     found = _BADGE.search(target)
-    return unquote(found[1]).replace("_", " ").replace("-", ": ", 1) if found else ""
+    words = re.sub(r"(?<!-)-(?!-)", ": ", unquote(found[1] or found[2])) if found else ""
+    return words.replace("--", "-").replace("_", " ")

@@ -7,7 +7,8 @@ from urllib.parse import unquote
 
 MAX_PATHS = 200
 
-_TOKEN = re.compile(r"[A-Za-z0-9_./*@~$%+#?=&:{}\\\u00c0-\u052f-]{3,}")
+_PART = r"[A-Za-z0-9_./*@~$%+#?=&:{}\\\u00c0-\u052f-]"
+_TOKEN = re.compile(rf"(?<!{_PART})(?={_PART}{{0,200}}?(?:/|\.\w|file)){_PART}{{3,}}+")
 _HOSTED = re.compile(r"https?://[^/]+/.+?/(?:blob|tree)/[^/]+/([^#?]+)")
 _PATH = re.compile(r"[\w.*@{}/+-]+")
 _FILE = re.compile(r"(?:[\w*-][\w.*-]*)?\.[a-z][a-z0-9]{0,9}|(?:Docker|Make|Jenkins|Gem|Rake|Proc|Just|Vagrant)file")
@@ -16,10 +17,12 @@ _KNOWN = re.compile(
     r"erl|hs|clj|sh|sql|tf|proto|ya?ml|toml|"
     r"json|xml|ini|cfg|conf|lock|gradle|mdx?|rst|adoc|txt|html|s?css|vue|mod)$|file$"
 )
-_PRODUCT = re.compile(
-    r"(?:node|vue|next|nuxt|react|express|three|d3|chart|angular|ember|nest)\.js|and/or|n/a|i/o", re.I
+_NO_PATH = re.compile(
+    r"(?:node|vue|next|nuxt|react|express|three|d3|chart|angular|ember|nest)\.js|and/or|n/a|i/o|"
+    r"www\..*|[\w.-]+\.(?:com|org|net|io|gov|uk)(?:/.*)?",
+    re.I,
 )
-_TICKET = re.compile(r"(?<![A-Za-z0-9_-])([A-Z][A-Z0-9]{1,9})-([1-9]\d{0,6})(?![A-Za-z0-9_]|[.-]\d)")
+_TICKET = re.compile(r"([A-Z](?<![A-Za-z0-9_-].)[A-Z0-9]{1,9})-([1-9]\d{0,6})(?![A-Za-z0-9_]|[.-]\d)")
 _STANDARDS = frozenset(
     "ADR ADRS MADR DR AD RFC UTF UCS SHA SHA2 SHA3 MD AES RSA DES CRC ISO IEC IEEE ECMA ES PEP OEP KEP EIP ERC BIP CIP "
     "ICS SLIP JEP JSR CVE CWE GHSA FIPS NIST SP TLS SSL HTTP IPV BASE GPL LGPL AGPL BSD MPL EPL CC GPT COVID WCAG SOC "
@@ -39,18 +42,16 @@ def tickets(text: str) -> tuple[str, ...]:
 
 def _path(match: re.Match[str]) -> str | None:
     token = match[0]
-    if "/" not in token and "." not in token[:-1] and "file" not in token:
-        return None
     if "://" in token:
         hosted = _HOSTED.search(token)
         return unquote(hosted[1]).rstrip(".:*") if hosted else None
     before = match.string[match.start() - 1 : match.start()]
-    if before == "<" and token[0] == "/":
+    if before in ("<", ">") and token[0] == "/":
         return None
     if before != "`":
         token = re.sub(r"^\*\*(?!/)|(?<!/)\*\*[.:]?$", "", token)
     token = re.split(r"[#?:]", re.sub(r"^(?:link|xref):", "", token).replace("\\_", "_"))[0].rstrip(".")
-    if not _PATH.fullmatch(token) or not re.search(r"[^\W\d_]", token) or _PRODUCT.fullmatch(token):
+    if not _PATH.fullmatch(token) or not re.search(r"[^\W\d_]", token) or _NO_PATH.fullmatch(token):
         return None
     is_marked = before == "`" or match.string.endswith("](", 0, match.start())
     if "/" not in token:

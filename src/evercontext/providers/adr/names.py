@@ -46,7 +46,7 @@ def of(path: str) -> Name:
         day, rest = _take(_DATE, rest)
     number, rest = _take(_NUMBER, rest)
     if number and day and not mark and len(number[1]) < 3 and number[1][0] != "0":
-        number, rest = None, number.string  # 2024-05-01-3-way-merge
+        rest, number = number.string, None  # 2024-05-01-3-way-merge
     date = dates.first("-".join(day.groups())) if day else None
     return Name(stem, int(number[1]) if number else None, date, rest, bool(mark), is_index)
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from itertools import islice
 
 from evercontext.providers.adr import blocks
 from evercontext.providers.adr.blocks import Block
-from evercontext.providers.adr.document import Document, Section
+from evercontext.providers.adr.document import OPENING, Document, Section
 from evercontext.providers.adr.inline import plain, shortened
 
 MAX_OPTIONS = 20
@@ -16,7 +17,7 @@ _KIND = (
     r"(?i:option|alternative|alt|approach|solution|proposal|variante?|opci[oó]n|"
     r"opção|alternativa|вариант|案|方案|選択肢)"
 )
-_LABEL = re.compile(rf"(?:{_KIND} ?#?(\d\d?|[A-Z])(?![^\W_])|\(?(\d\d?|[A-Z])[.:)](?!\w))[\s.:：)–—-]*")
+_LABEL = re.compile(rf"(?:\(?{_KIND} ?#?(\d\d?|[A-Z])(?![^\W_])|\(?(\d\d?|[A-Z])[.:)](?!\w))[\s.:：)–—-]*")
 _LABELS = re.compile(rf"{_KIND}s? ?#?\(?((?:\d\d?|[A-Z])(?:(?:, | and | ?[+&] ?)(?:\d\d?|[A-Z]))*)(?![A-Za-z0-9])")
 _TAKEN = (
     r"chosen|selected|accepted|adopted|preferred|recommended|proposed|winner|this adr|this decision|"
@@ -27,12 +28,16 @@ _SAYS_TAKEN = re.compile(
     rf"(?:^|[.:—] )(?:{_TAKEN})(?:[.:!]|$| because| —)|\bthis is the (?:{_TAKEN})|\bwe (?:chose|choose) this", re.I
 )
 _REFUSED = re.compile(
-    r"\b(?:rejected|discarded|dismissed|ruled out|not (?:chosen|selected|implemented)|verworfen|abgelehnt|rejetée?|"
+    r"\b(?:rejected|refused|discarded|dismissed|ruled out|decided against|"
+    r"not (?:chosen|selected|implemented)|verworfen|abgelehnt|rejetée?|"
     r"écartée?|rejeitad[oa]|descartad[oa]|rechazad[oa]|отклон\w+)\b|却下|不採用|❌",
     re.I,
 )
 _AGAINST = re.compile(
-    r"^(?:bad|cons?|disadvantages?|drawbacks?|downsides?|negative|why not)\b[\s,:]*(?:because )?", re.I
+    r"^(?:bad|cons?|disadvantages?|drawbacks?|downsides?|negative|why not|schlecht|"
+    r"nachteile?|mauvais|inconvénients|malo|contras|"
+    r"desventajas|минусы|デメリット|缺点)\b[\s,:]*(?:because )?",
+    re.I,
 )
 _ASPECT = re.compile(
     r"(?:pros?|cons?|good|bad|neutral|(?:dis)?advantages?|benefits?|drawbacks?|downsides?|summary|comparison|"
@@ -40,7 +45,14 @@ _ASPECT = re.compile(
     r"recommendation|decision|consequences|trade-?offs?|none|n/a)\b(?: ?[:,.(]|$| matrix| table| and cons| of )",
     re.I,
 )
-_CHOICE = re.compile(r"(?:chosen|selected) (?:option|alternative|solution)s?(?: is)?\W{0,2}:? ", re.I)
+_CHOICE = re.compile(
+    r"(?:(?:chosen|selected|(?:aus)?gewählte) (?:option|alternative|solution)s?(?: is)?|"
+    r"(?:option|opción|opção) (?:retenue|choisie|elegida|escogida|seleccionada|escolhida))\W{0,2}:? ",
+    re.I,
+)
+_NEGLECTED = re.compile(
+    r"\bwe decided (?:for|on|to)\b.{1,600}?\band (?:neglected|against) (.{1,600}?)(?:, to| to achieve)\b"
+)
 _BECAUSE = re.compile(
     r",? (?:because|since|instead of|rather than|over|and not|weil|car|porque)\b|, not |\(not |[.;] |。"
 )
@@ -75,15 +87,26 @@ def rejected(document: Document, title: str, decision: str) -> tuple[tuple[str, 
     chosen = _chosen(weighed, title, decision)
     found = [each for each in weighed if each not in chosen and (chosen or each.is_refused)]
     found += _not_chosen(others, title, decision) + _listed(document, "rejected")
+    found = found or _neglected(document)
     reasons: dict[str, str | None] = {}
     for option in found:
         detail = [each for each in details if each != option and _likeness(option.name, each.name) >= 0.8]
+        namesakes = (each for each in document.sections if each.title == option.name and not option.notes)
+        detail = detail or [_option(0, each.title, _notes(document, each)) for each in islice(namesakes, 1)]
         reasons.setdefault(shortened(option.name, 160), _reason(option, detail[:1]))
     return tuple(reasons.items())[:MAX_OPTIONS]
 
 
+def _neglected(document: Document) -> list[_Option]:
+    """Those of a Y-statement."""
+    texts = (block.text for block in document.blocks(OPENING, "summary", "decision")[:30] if "decided" in block.text)
+    found = _NEGLECTED.search(" ".join(map(plain, texts))[:4_000])
+    listed = re.split(r"[,;] (?:and |or )?(?![^()]*\))", found[1]) if found else []
+    return [_option(0, name, []) for name in listed if name]
+
+
 def _not_chosen(options: list[_Option], title: str, decision: str) -> list[_Option]:
-    """ "Alternatives" usually leaves out the one that was taken, but not always."""
+    """A list of "alternatives" usually leaves out the one that was taken, but not always."""
     doubtful = [each for each in options if each.is_marked or not each.is_refused]
     if chosen := _named(options, decision):
         return [each for each in options if each not in chosen]
@@ -120,7 +143,7 @@ def _named(options: list[_Option], decision: str) -> list[_Option]:
 def _claim(text: str) -> str:
     """What the first sentence is for, without what it is against."""
     text = text[found.end() :] if (found := _CHOICE.search(text)) else text
-    if quoted := re.match(r'["“]([^"”]+)["”](?! and)', text):
+    if quoted := re.match(r'["“„«]([^"“”»]+)["“”»](?! and)', text):
         return quoted[1]
     claim = _BECAUSE.split(text[:400])[0]
     return re.split(r"(?i)\b(?:not|never|reject\w*|against|from|replac\w+ (?!.* with ))\b|n't\b", claim)[0]
@@ -225,8 +248,12 @@ def _reason(option: _Option, details: list[_Option]) -> str | None:
         f"{note} {after}" if note.endswith((":", "：")) else note
         for note, after in zip(notes, [*notes[1:], ""], strict=False)
     ]
-    refusals = [note[found.end() :] for note in notes if (found := _REFUSED.search(note))]
-    refusals = [rest for note in refusals if (rest := re.match(r"(?:理由)?(?:[:：.,]| because| [-–—]) ?(.{8,})", note))]
+    rests = [note[found.end() :] for note in notes if (found := _REFUSED.search(note))]
+    refusals = [
+        rest
+        for note in rests
+        if (rest := re.match(r"(?:理由)?(?:[:：.,]|(?: \w+){0,2} because:?| [-–—]) ?(.{8,})", note))
+    ]
     against = [note[found.end() :] for note in notes if (found := _AGAINST.match(note))]
     neutral = [note for note in notes if not re.match(r"(?i)(?:good|pros?|neutral|advantages?)\b", note)]
     reason = next(filter(None, [*(each[1] for each in refusals), *against, *neutral]), None)

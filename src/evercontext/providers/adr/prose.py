@@ -14,11 +14,11 @@ MAX_EXCERPT = 500
 MAX_RATIONALE = 6_000
 
 Y_STATEMENT = re.compile(r"(?is)\bin the context of\b.{1,600}\bwe (?:have )?decided\b")
-_DECIDES = re.compile(r"(?i)\b(?:we (?:have )?(?:decided|chose|will|agreed?)|chosen option)\b")
+_DECIDES = re.compile(r"(?i)\b(?:we (?:have )?(?:decided|chose|agreed?)|chosen option)\b")
 _GUIDANCE = re.compile(
-    r"(?i)\W*(?:this section (?:describes|explains|contains|should)|what is the (?:change|issue) that we|"
+    r"(?i)[\s>*_\\\[(]{0,4}(?:this section (?:describes|explains|contains|should)|what is the (?:change|issue) that we|"
     r"what becomes easier|describe the (?:context|decision|problem)|the change that we.re proposing|"
-    r"the issue motivating this decision|\{[^{}]*\}\W*$|tbd\W*$|todo\W*$)"
+    r"the issue motivating this decision|\{[^{}]*\}\W*$|(?:tb[cd]|todo)\W*$)"
 )
 # In the order in which they are told, each with the most that it may take before the rest has its turn.
 _PARTS: tuple[tuple[tuple[str | None, ...], int], ...] = (
@@ -38,17 +38,21 @@ def deciding(document: Document) -> list[Section]:
 
 
 def statement(document: Document) -> list[Block]:
-    found = [block for section in deciding(document) for block in said(section)]
+    found = [block for section in deciding(document)[:20] for block in said(section)]
     chosen = [at for at, block in enumerate(found[:10]) if "chosen option" in block.text[:30].lower()]
     if found:
         return found[chosen[0] if chosen else 0 :]
-    rest = [block for section in document.within(OPENING, "summary", "context", None) for block in said(section)]
-    return [block for block in rest if Y_STATEMENT.search(block.text) or _DECIDES.search(block.text)][:1]
+    return [block for block in _opening(document) if _DECIDES.search(block.text)][:1]
+
+
+def stated(document: Document) -> str:
+    """The start of the decision as plain text. "Decision: use queues" has it in the heading."""
+    titles = [section.title for section in document.within("decision")[:1] if ":" in section.title[:-1]]
+    return " ".join([*(title + "." for title in titles), *(plain(block.text) for block in statement(document)[:3])])
 
 
 def excerpt(document: Document) -> str:
-    opening = (block for section in document.within(OPENING, "summary", "context", None) for block in said(section))
-    found = statement(document) or list(opening)
+    found = statement(document) or _opening(document)
     if not found:
         return ""
     start, end = found[0].start, found[0].end
@@ -67,7 +71,8 @@ def rationale(document: Document) -> str:
     first = deciding(document)
     decision = _told(first, 2_500) if first else "\n".join(plain(block.text) for block in statement(document))
     lead = shortened(decision, 700) if document.has("reasons") else decision
-    parts = [_told([each for each in document.within(*roles) if each not in first], limit) for roles, limit in _PARTS]
+    rest = set(document.sections) - set(first)
+    parts = [_told([each for each in document.within(*roles) if each in rest], limit) for roles, limit in _PARTS]
     texts = [lead, parts[0], decision[len(lead) :].strip(), *parts[1:]]
     lines = dict.fromkeys(line for text in texts for line in text.split("\n") if line)
     return shortened("\n".join(lines) or _told(document.within(*CHOICES), MAX_RATIONALE), MAX_RATIONALE)
@@ -77,6 +82,10 @@ def said(section: Section) -> list[Block]:
     """Without metadata and what the template left."""
     found = [block for block in section.blocks if not _GUIDANCE.match(block.text)]
     return [block for block in found if not _is_metadata(block)] if section.role == OPENING else found
+
+
+def _opening(document: Document) -> list[Block]:
+    return [block for section in document.within(OPENING, "summary", "context", None) for block in said(section)]
 
 
 def _is_metadata(block: Block) -> bool:

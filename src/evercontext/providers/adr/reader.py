@@ -12,11 +12,16 @@ from evercontext.providers.adr.records import Adr
 
 _KIND = r"(?:m?adr|(?:architectur(?:e|al) |any |design )?decision(?: record)?)"
 _PREFIX = re.compile(
-    rf"[\[(]?(?:(?:[a-z]{{1,8}}-)?{_KIND}[-_ :#]{{0,3}}(?:[a-z]{{1,8}}-)?(?:\d{{4}}-\d\d-\d\d|\d{{8}}|"
-    rf"(?P<number>\d{{1,6}})[a-z]?)(?![a-z0-9])"
-    rf"|{_KIND}(?: \(adr\))?(?=\]| ?[:：]| [-–—])|\d{{4}}-\d\d-\d\d|\d{{8}}(?!\d)"
+    rf"[^\w#`'\"@.$/-]{{0,3}}(?:(?:[a-z]{{1,8}}-)?{_KIND}[-_ :#–—]{{0,3}}(?:[a-z]{{1,8}}-)?"
+    r"(?:\d{4}-\d\d-\d\d(?:-\d{1,3})?|\d{8}|(?P<number>\d{1,6})(?:[a-z]|\.\d\d?)?|[xn]{3,4})(?![a-z0-9])"
+    rf"|{_KIND}(?: \(adr\))?(?=\]| ?[:：]| [-–—›])|\d{{4}}-\d\d-\d\d|\d{{8}}(?!\d)"
     r"|(?:(?-i:[A-Z]{1,6})-?(?=0\d|\d{3}:))?#?(?P<bare>0\d{1,5}(?!\w)|\d{1,4}(?=[.:：)\]](?!\d)| [-–—|] )))"
-    r"[\s.:：)\]|·–—-]*",
+    r"(?:[\s:：)\]|·›–—]|[.-](?![\w-])|(?<=\d)[.-])*",
+    re.I,
+)
+_STATUS_MARK = re.compile(
+    r"[(\[](?:super[sc]eded|deprecated|rejected|draft|wip|proposed|accepted)(?: by [^()\[\]]*)?[)\]](?!\()|"
+    r"^(?-i:SUPERSEDED|DEPRECATED|REJECTED|DRAFT|WIP)[ :–—-]+",
     re.I,
 )
 _TEMPLATE = frozenset(
@@ -53,7 +58,6 @@ def record(path: str, document: Document) -> Adr | None:
     successors = tuple(each for each in successors if each.target or each.number != number)
     if successors and declared not in ("deprecated", "rejected"):
         declared = "superseded"
-    stated = " ".join(plain(block.text) for block in prose.statement(document)[:3])
     text = _mentioning(document)
     return Adr(
         path=path,
@@ -66,7 +70,7 @@ def record(path: str, document: Document) -> Adr | None:
         supersedes=supersession.predecessors(document, statements),
         decision=prose.excerpt(document),
         rationale=prose.rationale(document),
-        rejected=options.rejected(document, title, stated),
+        rejected=options.rejected(document, title, prose.stated(document)),
         paths=mentions.paths(text),
         tags=_tags(document),
         tickets=mentions.tickets(text),
@@ -77,16 +81,15 @@ def _title(document: Document, name: names.Name) -> tuple[int | None, str]:
     """A heading that is only "ADR 7" gives way to the next source."""
     number = None
     for written in _titles(document):
+        written = _STATUS_MARK.sub("", written.strip()[:1_000])
         title = plain(re.sub(r"^\[([^\[\]]{1,20})\] ", r"\1: ", written.strip()))
-        title = re.sub(
-            r"(?i)^(?:superseded|deprecated|rejected|draft|wip): | [(\[](?:superseded|deprecated)\b.*", "", title
-        )
         for _ in range(3):
             if found := _PREFIX.match(title):
                 digits = found["number"] or found["bare"]
                 number, title = int(digits) if digits and number is None else number, title[found.end() :]
-        title = title.removeprefix(f"{name.number} ") if not name.slug.startswith(str(name.number)) else title
-        if title and not re.fullmatch(_KIND, title, re.I):
+        if name.number is not None and not name.slug.startswith(str(name.number)):
+            title = title.removeprefix(f"{name.number} ")
+        if title and not re.fullmatch(_KIND + r"(?: \(adr\))?", title, re.I):
             return number, title
     return number, ""
 
@@ -112,12 +115,17 @@ def _is_template(document: Document, name: names.Name, title: str) -> bool:
                 return True
     written = (document.heading or next(iter(document.values("title")), "")).replace("\\", "")[:200]
     is_blank = _PLACEHOLDER.search(written) or _PLACEHOLDER.fullmatch(title)
-    is_real = name.number and name.slug and "title" not in name.slug and prose.deciding(document)
+    if not name.number and status.is_unchosen(status.statements(document)):
+        is_blank = is_blank or re.search(r"(?i)\b(?:x{3,4}|n{3,4}|yyyy-mm-dd)\b", document.body[:600])
+    is_real = (name.number or name.date) and name.slug and "title" not in name.slug and prose.deciding(document)
     return bool(is_blank) and not is_real
 
 
 def _is_index(document: Document, name: names.Name, title: str) -> bool:
-    is_numbered = bool(name.number or name.date)
+    is_generic = set(names.words(name.slug)) <= _GENERIC | _INDEX
+    is_numbered = bool(name.number or name.date) and not (name.is_index and name.slug and is_generic)
+    if is_generic and not is_numbered and sum(each.declares for each in document.within("decision")) > 2:
+        return True  # a log of several
     if name.is_index and not is_numbered:
         is_decided = document.has("decision") and document.has("context", "consequences", "options")
         return not is_decided or set(names.words(title)) <= _GENERIC | _INDEX

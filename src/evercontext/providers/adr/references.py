@@ -12,15 +12,17 @@ from evercontext.providers.adr.records import Adr, Reference
 
 _START, _END = "\ue000", "\ue001"  # around a link's index, so that prose patterns see it as one word
 _MENTION = re.compile(
-    rf"{_START}(?P<link>\d+){_END}"
+    rf"{_START}(?P<link>\d{{1,5}}){_END}"
     r"|(?<![\w./-])(?P<file>[\w./-]{1,200}\.(?:mdx?|rst|adoc)\b|(?:\d{3,8}|\d{4}-\d\d-\d\d)-[a-z][\w-]*)"
     r"|(?<![a-z])(?:m?adrs?|decisions?|records?|dr|ad)[-_ ]?(?:no\.? ?)?#?(?P<number>\d{1,6})(?!\d|-\d)"
-    r"|(?<![\w#./§-])(?P<bare>\d{1,5})(?![\w/-]|\.\d)",
+    r"|(?<![\w#./§:-])(?P<bare>\d{1,5})(?![\w/-]|\.\d)",
     re.I | re.A,
 )
 _LABEL_NUMBER = re.compile(r"(?:\b(?:m?adr|decision|dr)[-_ ]?#?|^)(\d{1,6})(?!\d|-\d)", re.I)
-_LEAD = re.compile(r"\W*(?:[^\W\d]+\W+){0,5}")
-_JOINT = re.compile(r"(?: ?\([^()]*\)|:? [^.;,()]{1,80}?(?= and |,))?[ ,&+/]*(?:(?:and|und|et|y|e|и|by) )*|[、と和]")
+_LEAD = re.compile(r"\W*+(?:(?:[^\W\d]++|\d{4}-\d\d-\d\d)\W*+){0,5}")
+_JOINT = re.compile(
+    r"(?: ?\([^()]*\)|:? [^.;,()]{1,80}?(?= and |,))?[ ,&+/]*(?:(?:and|und|et|y|e|и|by) )*| ?[、と和及] ?"
+)
 
 
 class Prose:
@@ -31,10 +33,10 @@ class Prose:
         text = inline.unstruck(text).replace(_START, "")
         self.text = inline.plain(inline.with_links(text, definitions, self._keep))
 
-    def listed(self, start: int = 0, end: int | None = None) -> tuple[list[Reference], str, str]:
+    def listed(self, start: int = 0) -> tuple[list[Reference], str, str]:
         """The records named in a row from here on, with the words before and after them."""
         found: list[Reference] = []
-        text, lead, at = self.text[start:end][:600], "", 0
+        text, lead, at = self.text[start : start + 600], "", 0
         for match in _MENTION.finditer(text):
             gap = text[at : match.start()]
             if not (_JOINT if found else _LEAD).fullmatch(gap):
@@ -73,7 +75,7 @@ def resolve(reference: Reference, source: Adr, records: Sequence[Adr]) -> Adr | 
 
 def _tests(reference: Reference, source: Adr) -> Iterator[Callable[[Adr], bool]]:
     target = reference.target or ("" if reference.written.isdecimal() else reference.written)
-    name = names.of(target)
+    name = names.of(target.removesuffix(".html"))
     if target:
         path = posixpath.normpath(posixpath.join(posixpath.dirname(source.path), target)).lstrip("/")
         yield lambda record: record.path == path
@@ -95,9 +97,9 @@ def _home(record: Adr) -> str:
 
 def _linked(label: str, target: str) -> Reference | None:
     target = unquote(re.split("[#?]", target)[0]).rstrip("/")
-    file, name = posixpath.basename(target), names.of(target)
+    file, name = posixpath.basename(target), names.of(target.removesuffix(".html"))
     labelled = _LABEL_NUMBER.search(label)
-    if names.is_document(file):
+    if names.is_document(file) or (file.endswith(".html") and name.number is not None):
         return Reference(file, target, int(labelled[1]) if labelled and name.number is None else name.number)
     if re.search(r"/(?:issues|pull|pulls|merge_requests|discussions|browse|commit)/", target):
         target, labelled = "", labelled if labelled and not label[0].isdigit() else None
@@ -109,7 +111,7 @@ def _linked(label: str, target: str) -> Reference | None:
 
 
 def _is_bare_number(match: re.Match[str], gap: str, follows: bool) -> bool:
-    """ "by 12" and "ADRs 3 and 4" name records. "by 2 new services" and "in 2024" do not."""
+    """There are records in "by 12" and "ADRs 3 and 4", but not in "by 2 new services" or "in 2024"."""
     number, rest = match["bare"], match.string[match.end() :]
     if number[0] == "0" and len(number) > 2:
         return True

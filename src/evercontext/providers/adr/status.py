@@ -8,7 +8,7 @@ from evercontext.providers.adr import dates, vocabulary
 from evercontext.providers.adr.blocks import Block
 from evercontext.providers.adr.document import CHOICES, OPENING, Document, fields_in, labelled
 from evercontext.providers.adr.inline import plain, unstruck
-from evercontext.providers.adr.supersession import PARTLY
+from evercontext.providers.adr.supersession import PARTLY, spares_some
 
 _LIFE = ("proposed", "accepted", "rejected", "deprecated", "superseded")
 _NEGATED = re.compile(
@@ -25,20 +25,24 @@ def statements(document: Document) -> list[str]:
     found = document.values("status")
     for section in document.within("status")[:1]:
         blocks = [block for block in section.blocks[:30] if not _is_guidance(block)]
-        found += ["\n\n".join(block.text for block in blocks)] if blocks else []
+        text = "\n\n".join(block.text for block in blocks)[:4_000]
+        # A table or a list of fields has been read already.
+        found += [text] if text and not (blocks[0].kind == "row" and found) else []
     return found or _unlabelled(document) or _stray(document)
 
 
 def declared(found: list[str]) -> tuple[str | None, str | None]:
     """The status, and the words that it was read from. Of two places, one is often left behind."""
-    read = [(meaning(text), _raw(text)) for text in found[:5]]
+    read = [(meaning(text), text) for text in found[:5]]
+    read = [("accepted" if each == "superseded" and spares_some(text) else each, text) for each, text in read]
     understood = [pair for pair in read if pair[0]]
     ended = [pair for pair in understood if pair[0] in _LIFE[2:]]
-    return next(iter(ended or understood or read), (None, None))
+    status, text = next(iter(ended or understood or read), (None, ""))
+    return status, next(filter(None, map(plain, text.split("\n\n"))), "")[:300] or None
 
 
 def meaning(text: str) -> str | None:
-    lines = [line for line in unstruck(text).split("\n") if line.strip()][:40]
+    lines = [line for line in unstruck(text[:4_000]).split("\n") if line.strip()][:40]
     if ticked := [line for line in lines if _TICKED.match(line)]:
         lines = [line[3:] for line in ticked]
     lines = [line for line in lines if not line.startswith("[ ]")]
@@ -89,7 +93,7 @@ def _first(line: str) -> str | None:
 
 
 def _is_next_step(line: str, one: re.Match[str], other: re.Match[str]) -> bool:
-    """ "Proposed 2024-01-02, accepted 2024-02-03" and "Accepted, now deprecated", but not "Draft, implemented"."""
+    """As in "Proposed 2024-01-02, accepted 2024-02-03" and "Accepted, now deprecated", but not "Draft, implemented"."""
     gap = line[one.end() : other.start()]
     if _LIFE.index(other.lastgroup or "") <= _LIFE.index(one.lastgroup or "") or one.lastgroup in _LIFE[2:]:
         return False
@@ -108,19 +112,20 @@ def _is_menu(line: str) -> bool:
 
 def _is_guidance(block: Block) -> bool:
     kinds = {match.lastgroup for match in vocabulary.STATUS.finditer(block.text[:400])}
-    return (len(kinds) > 2 and bool(_GUIDANCE.search(block.text))) or (
-        block.is_quoted and "ADR-" not in block.text and len(kinds) > 2
-    )
+    return len(kinds) > 2 and bool(_GUIDANCE.search(block.text))
 
 
-def _raw(text: str) -> str | None:
-    return next(filter(None, map(plain, text.split("\n\n"))), "")[:300] or None
+def is_unchosen(found: list[str]) -> bool:
+    """The template's list of statuses is still there."""
+    return any(_is_menu(plain(text[:300])) for text in found[:5])
 
 
 def _unlabelled(document: Document) -> list[str]:
     """A word on its own under the title, in brackets in the title, or among the tags."""
     texts = [block.text for block in document.blocks(OPENING)[:4]]
-    texts += re.findall(r"[\[(]([^\[\]()]+)[\])]", document.heading or "")
+    for title in (document.heading or "", *document.values("title")[:1]):
+        texts += re.findall(r"[\[(]([^\[\]()]+)[\])]", title[:300])
+        texts += re.findall(r"^(SUPERSEDED|DEPRECATED|REJECTED|DRAFT)\b", title)
     texts += [tag for value in document.values("tags") for tag in value.split(",") if tag.strip().lower() in _LIFE]
     for text in texts:
         words = re.sub(r"^\W*(?:this (?:adr|decision) (?:is|was|has been) )?", "", plain(text), flags=re.I)

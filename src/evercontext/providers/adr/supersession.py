@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from evercontext.providers.adr import vocabulary
 from evercontext.providers.adr.document import HEAD, Document
@@ -28,6 +29,7 @@ _ACTIVE = re.compile(
     r"substitui|заменяет)\b",
     re.I,
 )
+_VERB = re.compile(r"(?i)ede|eplac|bsolet|eprecat|ersetz|abgel|überh|mpla|stitu|superad|vervang|замен")
 _CLAUSE = re.compile(r"[.;!,(] ?|[—–→|]| - |->")
 # Any other subject ("the cache part is", "not", "will be") makes it less than the whole record, or less than a fact.
 _FILLER = frozenset(
@@ -35,14 +37,20 @@ _FILLER = frozenset(
     "have been now since later then and but "
     "fully entirely completely wholly effectively hereby subsequently status note update updated warning important "
     "caution notice edit on in as of by diese dieses entscheidung wurde cette décision est esta decisión decisão foi "
+    "original nota la en este tomada ha sido fue y a été et "
     "january february march april june july august september october november december".split()
 )
-_LIMITED = re.compile(
-    r"^[ (,]*(?:for|regarding|on the|with respect to|as to|only|in the (?:area|case)|where|except)\b|^['’]s\b|"
-    r"^ ?\(?(?:§|section|phase|decision \d|point|item|rule)|\bonly\)|\b(?:rest|remainder|otherwise)\b|"
-    r"\b(?:still|remains?) (?:stands?|valid|appl|in (?:force|effect))",
+_SCOPED = re.compile(
+    r"[ (,]*(?:for|regarding|on the|with respect to|as to|only|in the (?:area|case)|where|except|pour|para|für)\b|"
+    r"['’]s\b| ?\(?(?:§|section|phase|decision \d|point|item|rule)|.{0,80}\bonly\)",
     re.I,
 )
+_REMAINS = re.compile(
+    r"\bthe (?:(?-i:rest)|remainder)\b|\botherwise\b|\b(?:still|remains?|rest(?:e|ent)|siguen?) "
+    r"(?:stands?|holds?|val[ia]|appl|vigente|in (?:force|effect))",
+    re.I,
+)
+_ASIDE = re.compile(r"(?i)amend|extend|relate|clarif|see also|follows")
 _NOTHING = re.compile(r"\W*(?:none|n/?a|no|not|nothing|tbd)\b", re.I)
 _PLAIN_LEAD = re.compile(r"\W*(?:(?:the|earlier|previous|old|original|decision|in|adr|record|a|o|la|el|l)\b\W*)*", re.I)
 
@@ -53,11 +61,19 @@ def successors(document: Document, status: str | None, statements: list[str]) ->
     for prose in _notices(document, statements):
         found += _after(_PASSIVE, prose, is_declared)
     if is_declared and not found:  # "Superseded, see ADR 7", and languages that put the verb last
-        for prose in (Prose(text, document.definitions) for text in statements):
-            date = re.search(r"\d{4}-\d\d-\d\d(?![\w-])", prose.text[:40])
-            if not _ACTIVE.search(prose.text) and not re.search(r"(?i)amend|extend|relate", prose.text):
-                found += prose.listed(date.end() if date else 0)[0]
+        for prose in (Prose(text, document.definitions) for text in statements[:5]):
+            named, lead, _ = prose.listed()
+            found += [] if _ACTIVE.search(lead) or _ASIDE.search(lead) else named
     return _once(found)
+
+
+def spares_some(statement: str) -> bool:
+    """As "Superseded by ADR 7 for reads; the rule for writes still holds" does."""
+    prose = Prose(statement, {})
+    if not (phrase := _PASSIVE.search(prose.text)):
+        return False
+    rest = prose.listed(phrase.end())[2]
+    return bool(_REMAINS.search(rest) and (_SCOPED.match(rest) or not _is_own(prose.text[: phrase.start()])))
 
 
 def predecessors(document: Document, statements: list[str]) -> tuple[Reference, ...]:
@@ -74,7 +90,7 @@ def _notices(document: Document, statements: list[str]) -> Iterator[Prose]:
         if section.role not in (*HEAD, "links"):
             texts += [section.title] * section.title.lower().startswith("super")
             texts += [block.text for block in section.blocks if _is_about_itself(block.text)]
-    for text in texts[:200]:
+    for text in islice(filter(_VERB.search, texts), 20):
         for part in re.split(r"\n(?=\W{0,3}(?:Super[sc]ede|Replace|Deprecated|\w+\W{0,2}:))", text):
             yield Prose(part, document.definitions)
 
@@ -94,19 +110,24 @@ def _field(document: Document, value: str, is_declared: bool) -> list[Reference]
 
 
 def _after(phrase: re.Pattern[str], prose: Prose, is_declared: bool) -> Iterator[Reference]:
-    for match in list(phrase.finditer(prose.text))[:10]:
+    for match in islice(phrase.finditer(prose.text), 10):
         before = prose.text[: match.start()]
-        subject = vocabulary.STATUS.sub("", _CLAUSE.split(before)[-1])
         is_about_another = re.match(r"\W*(?:\ue000|ADR\W?\d)", before) and phrase is _PASSIVE
-        if not is_about_another and _FILLER.issuperset(re.findall(r"[^\W\d]+|\ue000", subject.lower())):
+        if not is_about_another and _is_own(before):
             yield from _whole(prose, match.end(), is_declared, any_lead=phrase is _PASSIVE)
+
+
+def _is_own(before: str) -> bool:
+    """Whether the clause that ends here has the record itself for its subject."""
+    subject = vocabulary.STATUS.sub("", _CLAUSE.split(before[-200:])[-1])
+    return _FILLER.issuperset(re.findall(r"[^\W\d]+|\ue000", subject.lower()))
 
 
 def _whole(prose: Prose, start: int, is_declared: bool, any_lead: bool = False) -> list[Reference]:
     found, lead, rest = prose.listed(start)
     if _NOTHING.match(lead) or PARTLY.search(lead) or not (any_lead or _PLAIN_LEAD.fullmatch(lead)):
         return []
-    is_limited = PARTLY.search(rest.partition(". ")[0][:60]) or _LIMITED.search(rest[:200])
+    is_limited = PARTLY.search(rest.partition(". ")[0][:60]) or _SCOPED.match(rest) or _REMAINS.search(rest[:200])
     return [] if is_limited and not is_declared else found
 
 

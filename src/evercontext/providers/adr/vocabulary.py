@@ -14,21 +14,24 @@ _ROLES = {
     "metadata": r"meta ?data|meta|header|(?:document )?(?:info|information|control)|(?:decision |last )?"
     r"(?:date|updated|makers?)|authors?|deciders?|owners?|participants|stakeholders|reviewers|approvers|approvals?|"
     r"consulted|informed|tags|(?:table of )?contents|toc|datum|fecha|data|дата|日付|"
-    r"日期|날짜|title|titel|titre|t[ií]tulo",
+    r"日期|날짜|タイトル|标题|title|titel|titre|t[ií]tulo",
     "links": r"(?:related|linked)(?: \w+){0,2}|links?|references?|see also|more information|further reading|resources|"
     r"super[sc]ede[sd](?: by)?|r[ée]f[ée]rences?|refer[eê]ncias?|referenzen|liens|ссылки|参考\w*|関連\w*|참고\w*",
     "rejected": r"(?:rejected|discarded|dismissed)(?: \w+){0,2}|(?:alternatives?|"
     r"options?) (?:considered )?(?:and |but )?"
     r"(?:rejected|not (?:chosen|taken))|verworfene \w+|\w+ (?:descartadas|rejeitadas|rechazadas|rejetées|écartées)|"
     r"отклон[её]нные \w+|却下\w*|不採用\w*",
-    "comparison": r"pros (?:and )?cons(?: of .*)?|vor und nachteile der \w+|(?:evaluation|comparison|analysis) of "
+    "comparison": r"pros (?:and )?cons(?: of .*)?|vor und nachteile der \w+|"
+    r"pros y contras.*|avantages et inconvénients.*|"
+    r"(?:evaluation|comparison|analysis) of "
     r"(?:the )?(?:options|alternatives)|options? (?:analysis|comparison)",
     "alternatives": r"(?:(?:considered|other|possible|evaluated|betrachtete) )?alternati[vf]\w*(?: \w+){0,3}|"
     r"other (?:options|approaches|solutions)(?: \w+)?|(?:рассмотренные )?альтернативы|\w*代替案|(?:备选|替代)方案|대안",
     "options": r"(?:(?:considered|possible|candidate|evaluated|available|decision|solution|design|proposed) )?"
     r"(?:options|solutions|approaches|candidates|choices)(?: (?:considered|evaluated|"
     r"explored|envisagées|considérées))?|"
-    r"(?:betrachtete |erwogene )?optionen|(?:opciones|opções|opzioni)(?: \w+)?|(?:рассмотренные )?варианты(?: \w+)?|"
+    r"(?:betrachtete |erwogene |in betracht gezogene )?optionen|"
+    r"(?:opciones|opções|opzioni)(?: \w+){0,2}|(?:рассмотренные )?варианты(?: \w+)?|"
     r"\w*選択肢|\w*选项|(?:候选|可选|考虑的)方案",
     "drivers": r"(?:decision )?(?:drivers|criteria|factors)|forces|requirements|constraints|assumptions|goals",
     "decision": r"(?:(?:the|our|final|proposed|architecture|architectural|design|"
@@ -37,18 +40,20 @@ _ROLES = {
     r"(?:chosen|selected) (?:option|solution|"
     r"approach)|what we decided|entscheidung(?:sergebnis)?|ergebnis der entscheidung|d[ée]cisi(?:ons?|ón|one)(?: "
     r"(?:prise|tomada|retenue))?|decis(?:ão|ao|ões)(?: tomada)?|r[ée]sult\w+ d[ae] (?:la )?d[ée]cis\w+|besluit|beslut|"
-    r"beslutning|decyzja|(?:принятое )?решение|рішення|決定(?:事項|内容|結果)?|意思決定|决[策定](?:结果|内容)?|決策|"
+    r"beslutning|decyzja|(?:принятое )?решение|рішення|決定(?:事項|内容|結果)?|"
+    r"意思決定|判断|决[策定](?:结果|内容)?|決策|"
     r"결정(?: ?사항)?",
     "proposal": r"(?:the |proposed )?(?:solution|design|approach|changes?)|proposal|recommendations?|conclusions?|"
     r"lösung|solución|solução|結論|结论",
     "reasons": r"(?:decision )?(?:rationale|justification|reasoning)|reasons?|arguments?|why|begründung|justificación|"
     r"justificativa|обоснование|(?:決定|採用)?理由|根拠|근거|이유",
-    "summary": r"summary|abstract|tl dr|overview|y statement|zusammenfassung|résumé|resumen|resumo|概要|摘要",
+    "summary": r"summary|abstract|tl dr|overview|introduction|y statement|"
+    r"zusammenfassung|résumé|resumen|resumo|概要|摘要",
     "context": r"(?:the |problem |decision |business |technical )?(?:context[eo]?|background|problem|motivation)"
     r"(?: (?:statement|description|(?:and|et|y|e) .*|problem.*))?|issue|"
     r"kontext(?: und .*)?|problemstellung|hintergrund|"
     r"contesto|problema|kontekst|контекст(?: и .*)?|проблема|(?:コンテ[キク]スト|"
-    r"背景|文脈|上下文)\w*|배경|맥락|컨텍스트",
+    r"背景|文脈|課題|上下文)\w*|배경|맥락|컨텍스트",
     "consequences": r"(?:\w+ )?cons[eé][qc]u[eê]nc\w+(?: .*)?|implications|impacts?|trade ?offs|results?|konsequenzen|"
     r"auswirkungen|folgen|conseguenze|konsekwencje|последствия|結果|影響|帰結|后果|影响|结果|後果|결과|영향",
 }
@@ -72,11 +77,12 @@ _STATUSES = {
     "rejected": r"rejected|declined|withdrawn|abandon(?:ed|née?)|cancell?ed|"
     r"dismissed|discarded|not (?:accepted|adopted|"
     r"approved)|won.?t (?:do|fix)|abgelehnt|verworfen|rejetée?|refusée?|rechazad[oa]|rejeitad[oa]|descartad[oa]|"
-    r"rifiutat[oa]|afgewezen|отклон\w+|отмен\w+",
-    "superseded": r"super[sc]e+ded|supersed|replaced|ersetzt|abgelöst|überholt|remplacée?|reemplazad[oa]|"
+    r"rifiutat[oa]|anulad[oa]|afgewezen|отклон\w+|отмен\w+",
+    "superseded": r"super[sc]e+ded|supersed(?:id[oa])?|replaced|ersetzt|abgelöst|überholt|remplacée?|reemplazad[oa]|"
     r"su[b]?stitu[ií]d[oa]|superad[oa]|sostituit[oa]|vervangen|замен[её]н\w*",
     "deprecated": r"depreci?ated|obsol[eè]t(?:ed?|[oa])?|retired|reverted|revoked|outdated|archived|inactive|"
-    r"no longer (?:valid|relevant|applicable|applies|in use)|veraltet|dépréciée?|depre[c]i?ad[oa]|descontinuad[oa]|"
+    r"dead|no longer (?:valid|relevant|applicable|applies|in use)|veraltet|"
+    r"dépréciée?|depre[c]i?ad[oa]|descontinuad[oa]|"
     r"устарел\w*",
     "accepted": r"accepted|approved|adopted|agreed|decided|implemented|reali[sz]ed|"
     r"ratified|active|final(?:i[sz]ed)?|done|"
@@ -87,10 +93,10 @@ _STATUSES = {
 # These scripts set no spaces between words.
 _UNSPACED = {
     "proposed": "提案|提议|提議|草案|草稿|検討中|保留|下書き|ドラフト|待定|未承認|제안",
-    "rejected": "却下|棄却|不採用|拒否|拒绝|拒絕|否决|거부|기각",
+    "rejected": "却下|棄却|不採用|拒否|拒绝|拒絕|否决|破棄|撤回|거부|기각",
     "superseded": "置換|置き換え|取代|替代|대체",
     "deprecated": "非推奨|廃止|弃用|废弃|棄用|폐기",
-    "accepted": "承認|採用|採択|受理|決定|確定|接受|采纳|採納|批准|通过|已实施|승인|채택|수락",
+    "accepted": "承認|採用|採択|受理|決定|確定|接受|采纳|採納|批准|通过|已实施|补充|승인|채택|수락",
 }
 
 
