@@ -43,6 +43,8 @@ def found_in(files: dict[str, str]) -> list[str]:
         ("<!--\n# Your title\n-->\n# Queue trays", "Queue trays"),
         ("# ADR 4\n\n## Title\n\nQueue trays", "Queue trays"),
         ("# Title\n\nQueue trays", "Queue trays"),
+        ("# 2031-004: Queue trays", "Queue trays"),
+        ("## Concept", "queue trays"),
         ("# ADR 4", "queue trays"),
         ("", "queue trays"),
         ("# 4. 3 ovens, not 2", "3 ovens, not 2"),
@@ -64,6 +66,7 @@ def test_title(head, title):
         ("adr/ADR_12_trays.md", 12, None),
         ("adr/oven-adr-0007-trays.md", 7, None),
         ("adr/0004-trays/README.md", 4, None),
+        ("adr/2031-010-trays.md", 10, None),
         ("adr/20310203-trays.md", None, "2031-02-03"),
         ("adr/2031-02-03-3-way-merge.md", None, "2031-02-03"),
         ("adr/2031-02-03_018-trays.md", 18, "2031-02-03"),
@@ -191,8 +194,8 @@ def test_supersession_outside_the_status(text, successors, predecessors):
     [
         (
             "rst",
-            ".. _trays:\n\n=====\nTrays\n=====\n\n:Status: Superseded by `9 <0009-belts.rst>`_\n\nDecision\n--------\n\n"
-            "Queue ``trays``.\n\n.. code-block:: sh\n\n   secret\n\nRun::\n\n   secret\n",
+            ".. _trays:\n\n=====\nTrays\n=====\n\n:Status: Superseded by `9 <0009-belts.rst>`_\n\n"
+            "Decision\n--------\n\nQueue ``trays``.\n\n.. code-block:: sh\n\n   secret\n\nRun::\n\n   secret\n",
         ),
         (
             "adoc",
@@ -252,7 +255,8 @@ def test_rejected_options(text, rejected):
 def test_the_decision_and_its_reasons_come_first():
     text = (
         "# Trays\n\nDate: 2031-02-03\n\n## Changelog\n\n- Drafted\n\n## Context\n\nOvens are _slow_.\n\n## Decision\n\n"
-        "<!-- Say what. -->\nQueue **[trays](a.md)**\nin `__init__`.\n\n```py\nqueue()\n```\n\n## Rationale\n\nIt is calm."
+        "<!-- Say what. -->\nQueue **[trays](a.md)**\nin `__init__`.\n\n```py\nqueue()\n```\n\n"
+        "## Rationale\n\nIt is calm."
     )
     assert record(text).decision == "Queue **[trays](a.md)**\nin `__init__`."
     assert record(text).rationale == "Queue trays in __init__.\nIt is calm.\nOvens are slow."
@@ -260,7 +264,8 @@ def test_the_decision_and_its_reasons_come_first():
 
 def test_paths_tags_and_tickets():
     found = record(
-        f"---\ntags: [ovens, queues]\n---\n{NYGARD}\nSee `src/**/*.py`, [it](../oven.go#L3), **lib/tray.rs**, Makefile and "
+        f"---\ntags: [ovens, queues]\n---\n{NYGARD}\nSee `src/**/*.py`, [it](../oven.go#L3), "
+        "**lib/tray.rs**, Makefile and "
         "https://example.com/a/b/blob/main/cmd/bake.go. Not client/server, Node.js, example.com or e.g. 1.2. "
         "OVEN-12 is about UTF-8, SHA-256, RFC-7231, CVE-2031-1 and ADR-12."
     )
@@ -325,7 +330,7 @@ def test_an_unreadable_file_is_left_out():
         ("[it](../0005-rails/)", "a/0005-rails/README.md"),
         ("ADR-2", "a/0002-belts.md"),
         ("ADR-6", "b/0006-racks.md"),
-        *((mention, None) for mention in ("ADR-3", "ADR-8", "[it](0001-trays.md)")),
+        *((mention, None) for mention in ("ADR-3", "ADR-8", "[it](0001-trays.md)", "[it](../spec/02-heat.md)")),
     ],
 )
 def test_resolve(mention, path):

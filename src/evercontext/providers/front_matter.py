@@ -16,7 +16,8 @@ _CLOSING = {
     "+++": re.compile(r"^\+\+\+[ \t]*\r?$\n?", re.M),
 }
 _PAIR = re.compile(r"([^\W\d][\w -]{0,40})[:=](.*)")
-_ALIAS = re.compile(r"(?<!\w)&[\w-]")  # a few lines of them can stand for gigabytes
+# A few lines of aliases can stand for gigabytes, and a huge integer cannot be printed.
+_EXPLOSIVE = re.compile(r"(?<!\w)&[\w-]|\b0[xob]\w{100}")
 _CONSTANTS = {"true": True, "false": False, "null": None, "~": None, "": None}
 
 
@@ -37,7 +38,7 @@ def split(text: str) -> tuple[dict[str, Any], str]:
 
 
 def _parsed(block: str, fence: str) -> dict[str, Any]:
-    if _ALIAS.search(block) or block.count("[") + block.count("{") > 200:
+    if _EXPLOSIVE.search(block) or block.count("[") + block.count("{") > 200:
         return {}
     try:
         found = tomllib.loads(block) if fence == "+++" else yaml.load(block, yaml.BaseLoader)

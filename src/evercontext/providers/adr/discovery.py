@@ -79,7 +79,8 @@ def _records(paths: list[str], load: Callable[[str], str | None]) -> Iterator[Ad
         found += [each for path in texts if path not in promising and (each := _candidate(path, texts[path]))]
     is_named = _is_in_named_folder(paths[0])
     is_home = is_shaped or (is_named and (any(each.is_likely for each in found) or _is_adr_folder(_folder(paths[0]))))
-    is_numbered = 2 * sum(_is_numbered(each.record.path) for each in found if each.is_likely) > len(found)
+    likely = [each.record.path for each in found if each.is_likely]
+    is_numbered = 2 * sum(map(_is_numbered, likely)) > len(likely)
     for each in found:
         path = each.record.path
         if each.is_clear or (names.of(path).is_marked and _is_numbered(path) and (each.is_likely or is_home)):

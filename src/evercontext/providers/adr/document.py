@@ -9,7 +9,7 @@ from itertools import groupby
 from typing import Any
 
 from evercontext.providers import front_matter
-from evercontext.providers.adr import blocks, vocabulary
+from evercontext.providers.adr import blocks, dates, vocabulary
 from evercontext.providers.adr.blocks import Block
 from evercontext.providers.adr.inline import plain
 
@@ -108,7 +108,11 @@ def _title(found: list[Block], has_title: bool) -> Block | None:
         role, is_first = vocabulary.role(text), heading is headings[0]
         is_highest = all(other.depth > heading.depth for other in headings if other is not heading)
         if not role:
-            is_section = has_title and not is_highest and not re.search(r"\d", text[:12])
+            is_section = (
+                (has_title or (text.isascii() and text.isalpha()))
+                and not is_highest
+                and not re.search(r"\d", text[:12])
+            )
             return heading if heading.depth == 1 or (is_first and not is_section) else None
         if vocabulary.field(text) in ("status", "title") or (role in ("metadata", "history") and not is_highest):
             continue
@@ -176,11 +180,9 @@ def _front_fields(front: dict[str, Any]) -> Iterator[tuple[str, str]]:
 
 
 def _section_fields(section: Section) -> Iterator[tuple[str, str]]:
-    if section.declares and (name := vocabulary.field(section.title)):
-        if pair := labelled(section.title):
-            yield name, pair[1]
-        if name != "status" and not pair:
-            yield name, "\n".join(block.text for block in section.blocks[:10])
+    label, value = labelled(section.title) or (section.title, "")
+    if section.declares and (name := vocabulary.field(label)) and (value or name != "status"):
+        yield name, value or "\n".join(block.text for block in section.blocks[:10])
     if section.role in (*HEAD, "links"):
         yield from fields_in(section.blocks[:60])
 
@@ -213,7 +215,8 @@ def _table_fields(rows: list[list[str]]) -> Iterator[tuple[str, str]]:
         rows = [left + right for left, right in zip(rows[::2], rows[1::2], strict=False)] or rows
     across = [vocabulary.field(plain(cell)) for cell in rows[0]]
     if len(rows) > 1 and (any(across[1:]) or len(across) == 1) and len(rows) <= 2 + 10 * ("date" in across):
-        yield from ((name, cell) for name, cell in zip(across, rows[-1], strict=False) if name)
+        latest = max(reversed(rows[1:]), key=lambda row: dates.first(" ".join(row)) or "")
+        yield from ((name, cell) for name, cell in zip(across, latest, strict=False) if name)
         return
     for row in rows:
         if len(row) > 1 and (name := vocabulary.field(plain(row[0]))):

@@ -15,7 +15,7 @@ _INDEXES = ("readme", "index", "_index")
 _FLATTENED = re.compile(r".+__(?=\d|adr)", re.I)  # folder__name
 _DATE = re.compile(r"((?:19|20)\d\d)[-_.]?([01]\d)[-_.]?([0-3]\d)(?:t?\d{4,6})?(?!\d)[-_. ]*", re.I)
 _MARK = re.compile(r"(?:[a-z]{1,8}[-_])?(?:m?adr|decision|dr|ad)[-_. ]*(?=\d)|adr[-_. ]+", re.I)
-_NUMBER = re.compile(r"(?:[a-z]{1,8}[-_]?(?=0\d|\d{3}))?(\d{1,6})[a-z]?(?:[-_. ]+|$)", re.I)
+_NUMBER = re.compile(r"(?:[a-z]{1,8}[-_]?(?=0\d|\d{3})|20\d\d-(?=\d{3}))?(\d{1,6})[a-z]?(?:[-_. ]+|$)", re.I)
 
 
 @dataclass(frozen=True)

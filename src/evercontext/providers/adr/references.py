@@ -86,7 +86,8 @@ def _tests(reference: Reference, source: Adr) -> Iterator[Callable[[Adr], bool]]
     if name.slug:
         yield lambda record: names.words(names.of(record.path).slug) == names.words(name.slug)
     number = int(reference.written) if reference.written.isdecimal() else reference.number
-    if number is not None:
+    is_elsewhere = names.is_document(target) and "/" in target.removeprefix("./") and not name.is_marked
+    if number is not None and not is_elsewhere:  # ../spec/09-queues.md is not record 9
         yield lambda record: record.number == number
 
 

@@ -127,7 +127,7 @@ def _whole(prose: Prose, start: int, is_declared: bool, any_lead: bool = False) 
     found, lead, rest = prose.listed(start)
     if _NOTHING.match(lead) or PARTLY.search(lead) or not (any_lead or _PLAIN_LEAD.fullmatch(lead)):
         return []
-    is_limited = PARTLY.search(rest.partition(". ")[0][:60]) or _SCOPED.match(rest) or _REMAINS.search(rest[:200])
+    is_limited = PARTLY.search(re.split("[.;] ", rest)[0][:60]) or _SCOPED.match(rest) or _REMAINS.search(rest[:200])
     return [] if is_limited and not is_declared else found
 
 
