@@ -9,27 +9,12 @@ from mcp import Client, StdioServerParameters
 from evercontext.mcp.server import create_server
 from tests.support.agent import Agent
 from tests.support.box import PROGRAMS, Box
-
-
-class RefusedError(Exception):
-    pass
+from tests.support.tools import RefusedError, caller
 
 
 @pytest.fixture
 def call(box):
-    server = create_server(str(box.repo))
-
-    async def ask(name, arguments, meta):
-        async with Client(server) as client:
-            return await client.call_tool(name, arguments, meta=meta)
-
-    def call(name, meta=None, **arguments):
-        result = asyncio.run(ask(name, arguments, meta))
-        if result.is_error:
-            raise RefusedError(result.content[0].text)
-        return json.loads(result.content[0].text)
-
-    return call
+    return caller(box)
 
 
 def ids(result):
@@ -58,6 +43,10 @@ def test_over_stdio_with_a_stale_session_in_the_environment(box):
         **dict.fromkeys(("context", "get", "list", "search", "related", "stale"), True),
         **dict.fromkeys(("ec_why", "ec_attribution", "ec_ast_search", "ec_checkpoint_list", "ec_rewind"), True),
         **dict.fromkeys(("create", "outcome", "supersede", "link", "ec_context_apply"), False),
+        "candidate_list": True,
+        "candidate_get": True,
+        "candidate_confirm": False,
+        "candidate_reject": False,
     }
     assert "ec_decision_create" in instructions
     assert "ec_decision_outcome" in instructions

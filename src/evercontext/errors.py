@@ -26,7 +26,7 @@ class GitMissingError(EcError):
 
 
 class ModelError(EcError):
-    """The embedding model cannot be fetched or loaded."""
+    """The embedding model cannot be fetched or loaded, or the language model gave no usable answer."""
 
 
 class SyncError(EcError):

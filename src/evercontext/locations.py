@@ -8,6 +8,7 @@ from evercontext import files
 
 # Git exports these to its hooks. Inherited, they would point every later git call at that one commit's state.
 GIT_HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+MODEL_CALL_VARIABLE = "EVERCONTEXT_MODEL_CALL"  # set for an agent that we start, whose hooks must not start us
 _SHARED_FOLDER = os.path.join("evercontext", "checkpoints")  # a sync changes no code
 
 

@@ -8,7 +8,7 @@ list of steps, one per model turn; when it runs out the model answers "Done.":
     {"tool": "Agent", "input": {"prompt": "...", ...}, "steps": [<the subagent's steps>]}
 
 OpenAI only: a string "input" makes a freeform call (apply_patch); "namespace" is passed on.
-Requests that offer no tools (titles, routing) get "OK" and do not consume a step.
+Requests that offer no tools (titles, routing) get `toolless` and do not consume a step.
 """
 
 import json
@@ -106,10 +106,11 @@ class Handler(BaseHTTPRequestHandler):
 class MockModel(ThreadingHTTPServer):
     """`with MockModel(steps) as model:` serves at model.url and records model.requests."""
 
-    def __init__(self, steps):
+    def __init__(self, steps, toolless="OK"):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests = []
+        self._toolless = toolless
         self._steps = list(steps)
         self._subagents = {s["input"]["prompt"]: list(s["steps"]) for s in steps if "steps" in s}
 
@@ -117,7 +118,7 @@ class MockModel(ThreadingHTTPServer):
         self.requests.append(body)
         inline_tools = any(item.get("type") == "additional_tools" for item in body.get("input", []))
         if not (body.get("tools") or inline_tools):
-            return {"text": "OK"}
+            return {"text": self._toolless}
         opening = json.dumps(body.get("messages", [])[:1])
         queue = next(
             (steps for prompt, steps in self._subagents.items() if json.dumps(prompt)[1:-1] in opening), self._steps

@@ -19,6 +19,8 @@ _MODULES = {
     "setup": ("enable", "disable", "init", "status", "doctor", "index"),
     "settings": ("config",),
     "demo": ("demo",),
+    "learn": ("learn", "archaeologize"),
+    "review": ("review",),
     "decisions": ("decision",),
     "notes": ("note",),
     "history": ("search", "session"),

@@ -12,6 +12,7 @@ from evercontext.cli import output
 from evercontext.cli.environment import current_project, example
 from evercontext.cli.output import AsJson, Limit, emit, local_time, say, short
 from evercontext.cli.repositories import Everywhere, Repos, Scope, table
+from evercontext.domain import origins
 from evercontext.domain.anchors import COMMIT, PATH_KINDS
 from evercontext.domain.lifecycle import MAX_HOPS
 from evercontext.domain.text import clip, one_line
@@ -167,8 +168,9 @@ def related(
     emit(result if include_filter_stats else result["decisions"], as_json, lambda _: _show_ranked(result))
 
 
-def show_decision(decision: Data) -> None:
-    successor = decision["successor"]
+def show_decision(decision: Data, *, brief: bool = False) -> None:
+    successor, origin = decision["successor"], decision["origin"] or {}
+    declared = f" ({origin['status_raw']})" if origin.get("status_raw") else ""
     counts = decision["quality_summary"]["counts"]
     tally = ", ".join(f"{count} {kind}" for kind, count in counts.items() if count)
     notes = [f"{each['outcome_type']}: {each['note']}" for each in decision["recent_outcomes"] if each["note"]]
@@ -180,9 +182,10 @@ def show_decision(decision: Data) -> None:
             ("Status", decision["staleness_status"]),
             ("Successor", successor and f"{short(successor['id'])} {successor['title']}"),
             ("Made", f"{local_time(decision['created_at'])} by {decision['author']}"),
+            ("Source", (place := origins.place(origin)) and place + declared),
             ("Scope", decision["scope"]),
             ("Tags", ", ".join(decision["tags"])),
-            ("Why", decision["rationale"]),
+            ("Why", clip(decision["rationale"] or "", 700) if brief else decision["rationale"]),
             ("Rejected", rejected_lines(decision["rejected_alternatives"])),
             ("Evidence", "\n".join(map(str, decision["supporting_evidence"]))),
             ("Files", "\n".join(_link(each, str) for each in decision["links"] if each["kind"] in PATH_KINDS)),

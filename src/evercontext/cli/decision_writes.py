@@ -52,7 +52,7 @@ def create(
     fields = {"rationale": _body(rationale, body_file), "scope": scope, "rejected_alternatives": rejected, "tags": tags}
     with current_project() as project:
         made = decisions.create_decision(project, shell_caller(project), title, _links(files, commits), **fields)
-    emit(made, as_json, lambda _: say(f"Created decision {made['id']}"))
+    emit(made, as_json, lambda _: say(created(made)))
 
 
 @app.command(epilog=example('ec decision update 7f791f28 --rationale "Receivers may be down for hours"'))
@@ -124,23 +124,14 @@ def stale(
 ) -> None:
     """Show the commits and the diff that have changed a decision's code, or set its status."""
 
-    def show_check(result: Data) -> None:
-        changed = f"Changed: {', '.join(result['changed_files'])}" if result["stale"] else "Its files have not changed."
-        say(f"Decision {short(result['decision_id'])} is {result['staleness_status']}. {changed}")
-        for each in result["commits"]:
-            say(
-                "  "
-                + one_line(
-                    f"{short(each['commit_hash'])} {local_time(each['date'])} {each['message']} ({each['author']})"
-                )
-            )
-        output.diff(result["diff"] and "\n" + result["diff"])
+    def show(result: Data) -> None:
+        show_check(result)
         if result["stale"]:
             say(f"\nIf it still holds: ec decision stale {short(result['decision_id'])} --status fresh")
 
     with current_project() as project:
         if status is None:
-            emit(staleness.check_staleness(project, decision_id, remember=True), as_json, show_check)
+            emit(staleness.check_staleness(project, decision_id, remember=True), as_json, show)
         else:
             now = staleness.set_status(project, decision_id, status)
             emit(now, as_json, lambda _: say(f"Decision {short(now['id'])} is {now['staleness_status']}."))
@@ -171,7 +162,8 @@ def supersede(
     """Replace one decision with another."""
     with current_project() as project:
         old = outcomes.supersede(project, old_id, new_id, reason)
-    emit(old, as_json, lambda _: say(f"Decision {short(old['id'])} is superseded by {short(old['superseded_by_id'])}."))
+    state = f"superseded by {short(old['superseded_by_id'])}" if old["superseded_by_id"] else "unchanged"
+    emit(old, as_json, lambda _: say(f"Decision {short(old['id'])} is {state}."))
 
 
 @app.command("import", epilog=example("ec decision import decisions.jsonl"))
@@ -182,11 +174,24 @@ def import_file(
     """Import many decisions: all of a file, or none. Rows already stored are skipped."""
     text = read_text(file)
     with current_project() as project, output.progress() as progress:
-        result = import_decisions(project, text, file, progress)
+        result = import_decisions(project, text, file, progress, shell_caller(project))
     skipped = f" Skipped {result['skipped']:,} already stored." if result["skipped"] else ""
     emit(result, as_json, lambda _: say(f"Imported {counted(result['imported'], 'decision')}.{skipped}"))
     if result["ignored_fields"]:
         warn(f"These fields were not read: {', '.join(result['ignored_fields'][:20])}.")
+
+
+def show_check(result: Data) -> None:
+    changed = f"Changed: {', '.join(result['changed_files'])}" if result["stale"] else "Its files have not changed."
+    say(f"Decision {short(result['decision_id'])} is {result['staleness_status']}. {changed}")
+    for each in result["commits"]:
+        line = f"{short(each['commit_hash'])} {local_time(each['date'])} {each['message']} ({each['author']})"
+        say("  " + one_line(line))
+    output.diff(result["diff"] and "\n" + result["diff"])
+
+
+def created(made: Data) -> str:
+    return f"{'Candidate' if 'review_status' in made else 'Created ' + made['kind']} {made['id']}"
 
 
 def _body(rationale: str | None, body_file: str | None) -> str | None:

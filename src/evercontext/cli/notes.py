@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from evercontext.cli.decision_writes import Rationale
+from evercontext.cli.decision_writes import Rationale, created
 from evercontext.cli.environment import current_project, example, group
 from evercontext.cli.output import AsJson, Limit, emit, say, short
 from evercontext.cli.repositories import Everywhere, Repos, Scope, table
@@ -39,7 +39,7 @@ def add(
     else:
         with current_project() as project:
             made = notes.add_note(project, shell_caller(project), kind, text, rationale)
-    emit(made, as_json, lambda _: say(f"Created {made['kind']} {made['id']}"))
+    emit(made, as_json, lambda _: say(created(made)))
 
 
 @note.command("list", epilog=example("ec note list"))

@@ -9,6 +9,7 @@ import typer
 from evercontext import config
 from evercontext.cli import output
 from evercontext.cli.environment import current_project, example, warn_of_problems
+from evercontext.cli.learn import learn_here, show_learned
 from evercontext.cli.output import AsJson, emit, say
 from evercontext.domain.text import counted
 from evercontext.services import indexing, setup
@@ -26,6 +27,7 @@ def enable(
     no_model: Annotated[bool, typer.Option("--no-model", help="Download no model; rank by words alone.")] = False,
     no_register: Annotated[bool, typer.Option("--no-register", help="Do not register the MCP server.")] = False,
     with_sync: Annotated[bool, typer.Option("--sync", help="Share decisions whenever you push.")] = False,
+    with_learning: Annotated[bool, typer.Option("--learn", help="Then run `ec learn`.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Set this repository up: store, hooks, MCP server and model. Safe to run again."""
@@ -39,6 +41,9 @@ def enable(
             with_sync=with_sync,
             progress=progress,
         )
+    if with_learning:
+        result["learned"] = learn_here()
+        result["warnings"] += result["learned"]["warnings"]
     warn_of_problems(config.load(locations))
     emit(result, as_json, _show_enabled)
 
@@ -61,6 +66,11 @@ def _show_enabled(result: Data) -> None:
         say(f"\n{hook['path']} {hook['left_because']}, so it was left untouched.", "yellow")
         gain = "to sync as you push" if hook["path"].endswith("pre-push") else "or commits are only caught up later"
         say(f"Have that hook run this, {gain}:\n  {hook['line']}")
+    if "learned" in result:
+        say()
+        show_learned(result["learned"])
+    else:
+        say("\nNext, `ec learn` takes in the decisions that are already here: ADRs, history and rule files.")
     say('\nStart a new Claude Code session. Record a decision with: ec decision create "TITLE" --rationale "WHY"')
 
 
@@ -95,6 +105,7 @@ def status(as_json: AsJson = False) -> None:
 
     def show(result: Data) -> None:
         state = "enabled" if result["capturing"] else "enabled, with capture off"
+        model = result["language_model"]
         counts = ("decisions", "sessions", "turns", "checkpoints", "injections", "missed_deadlines", "pending_events")
         output.fields(
             [
@@ -103,6 +114,14 @@ def status(as_json: AsJson = False) -> None:
                 ("Ranking", indexing.explain_ranking(result)),
                 ("Sync", reports.explain(result["sync"])),
                 *((name.replace("_", " ").capitalize(), result[name]) for name in counts),
+                (
+                    "To review",
+                    f"{counted(result['candidates'], 'candidate')}; see `ec review`" * bool(result["candidates"]),
+                ),
+                (
+                    "Language model",
+                    model and f"{model['backend']}, {model['calls_today']:,} of {model['daily_calls']:,} calls today",
+                ),
                 ("Active session", result["active_session"]),
             ]
         )

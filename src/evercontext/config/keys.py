@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 DEFAULT_MODEL = "all-MiniLM-L6-v2"
+BACKENDS = ("openai", "github", "ollama", "claude")
 
 
 class Key:
@@ -19,6 +20,7 @@ class Key:
         patterns: bool = False,
         team: bool = True,
         shape: str | None = None,
+        choices: tuple[str, ...] = (),
     ) -> None:
         self.default = default
         self.about = about
@@ -28,6 +30,7 @@ class Key:
         self.patterns = patterns
         self.team = team
         self.shape = shape
+        self.choices = choices
 
 
 _REMOTE = r"(?!-)[^\s:=]+"
@@ -52,6 +55,9 @@ KEYS = {
     "decisions.candidate_dedup_similarity_threshold": Key(
         0.5, "The share of words that two duplicates have in common, at the least.", between=(0, 1)
     ),
+    "decisions.extraction.use_model": Key(True, "Have the language model look for them, if one is set.", team=False),
+    "decisions.review_agent_writes": Key(False, "What agents create waits in the queue, which only you may review."),
+    "decisions.archaeology.enabled": Key(True, "After a first `ec learn`, keep learning from the default branch."),
     "decisions.auto_promotion_contradicted_threshold": Key(
         2, "Contradicted outcomes that make a decision contradicted.", between=(1, 1000)
     ),
@@ -60,6 +66,16 @@ KEYS = {
     "decisions.injection.max_tokens": Key(800, "Budget per prompt, as UTF-8 bytes / 3.", between=(0, 1_000_000)),
     "decisions.injection.min_confidence": Key(0.4, "Lowest score that is injected.", between=(0, 1)),
     "decisions.injection.inject_timeout_ms": Key(250, "Deadline of the prompt hook.", between=(0, 60_000)),
+    "futures.default_backend": Key(
+        "",
+        f"For a language model: {', '.join(BACKENDS)}. With none, no model is called.",
+        choices=("", *BACKENDS),
+        team=False,
+    ),
+    "futures.default_model": Key("", "Its model. The `claude` program has a default.", team=False),
+    "futures.base_url": Key("", "Another OpenAI-compatible address for it.", team=False),
+    "futures.timeout_seconds": Key(60, "How long one call may take.", between=(1, 3600), team=False),
+    "futures.daily_calls": Key(50, "The most calls a day, in this repository.", between=(0, 1_000_000), team=False),
     "sync.remote": Key("origin", "The git remote to share through.", shape=_REMOTE, team=False, private=True),
     "sync.ref": Key("evercontext/checkpoints/v1", "The branch there, or any ref as refs/….", shape=_REF),
     "sync.auto_sync_on_push": Key(False, "Sync when you push to `sync.remote`."),

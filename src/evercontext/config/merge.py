@@ -63,6 +63,8 @@ def invalid(name: str, value: object) -> str | None:
         return f"{name} must be {_TYPE_NAMES[kind]}, not {json.dumps(value, default=str)[:60]}"
     if key.between and isinstance(value, int | float) and not key.between[0] <= value <= key.between[1]:
         return f"{name} must be between {key.between[0]} and {key.between[1]}, not {value}"
+    if key.choices and value not in key.choices:
+        return f"{name} must be one of {json.dumps(key.choices)}, not {json.dumps(value)[:60]}"
     if key.shape and not re.fullmatch(key.shape, str(value)):
         return f"{name} cannot be {json.dumps(value)[:60]}: git takes no such name"
     for pattern in value if key.patterns and isinstance(value, list) else ():

@@ -6,7 +6,7 @@
 
 and of an ADR, which is compared with its file at each `ec learn`:
 
-    status, status_raw, superseded_by    as the file has them
+    date, status, status_raw, superseded_by   as the file has them
     successor_id                         the record that supersedes it, which may still be a candidate
     digest, changed_at                   of the file
     draft_of                             the clone that learned it before it was committed
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 OURS = ("source_type", "source_commit", "successor_id", "digest", "changed_at", "draft_of")  # no text of the user's
-TEXTS = (*OURS, "path", "number", "status", "status_raw")
+TEXTS = (*OURS, "path", "number", "date", "status", "status_raw")
 LISTS = ("superseded_by", "named", "tickets")
 
 
@@ -29,3 +29,8 @@ def place(origin: Mapping[str, Any] | None) -> str | None:
     """Where to read more."""
     commit = origin and origin.get("source_commit")
     return (origin and origin.get("path")) or (f"commit {commit[:8]}" if commit else None)
+
+
+def of(source_type: str, source_id: str | None) -> dict[str, str | None]:
+    key = {"archaeology": "source_commit", "rule": "path", "comment": "path"}.get(source_type)
+    return {"source_type": source_type} | ({key: source_id} if key else {})

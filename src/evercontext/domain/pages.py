@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from evercontext.domain import anchors
+from evercontext.domain import anchors, origins
 from evercontext.domain.records import Record
 from evercontext.domain.text import clip, one_line, printable
 
@@ -43,6 +43,7 @@ def page(record: Record) -> bytes:
         "Status": status,
         "Kind": _text(record.kind),
         "Made": f"{record.created_at[:10]} by {_text(record.author)}",
+        "Source": _text(origins.place(record.origin) or ""),
         "Scope": _text(record.scope or ""),
         "Tags": _text(", ".join(record.tags)),
         "Outcomes": _text(

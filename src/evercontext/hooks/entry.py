@@ -9,7 +9,7 @@ from evercontext.agents import claude, payload
 from evercontext.hooks import git_events
 from evercontext.hooks.call import Call
 from evercontext.hooks.watchdog import Watchdog
-from evercontext.locations import Locations, discover
+from evercontext.locations import MODEL_CALL_VARIABLE, Locations, discover
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def run(arguments: list[str], started: float) -> NoReturn:
         guard.stop()
         name = name or str(fields.get("hook_event_name"))
         locations = _locate(fields.get("cwd"), follow_agent=name not in git_events.NAMES)
-        if locations:
+        if locations and MODEL_CALL_VARIABLE not in os.environ:
             call = Call(name, locations, config.load(locations), started)
             if name in git_events.NAMES:
                 call.handle_git(arguments, data)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import json
+import os
 import sys
 import time
 
 from evercontext import inbox
 from evercontext.agents import claude
+from evercontext.agents.claude_memory import Memory
 from evercontext.domain.lifecycle import Visibility
 from evercontext.hooks.watchdog import Watchdog
 from evercontext.recall import block
@@ -16,6 +18,8 @@ from evercontext.recall.ranker import Signals, rank
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from evercontext.config import Config
     from evercontext.inbox import Event
     from evercontext.locations import Locations
@@ -66,6 +70,10 @@ class Injection:
         top_k = self._settings.integer("decisions.injection.top_k")
         signals = Signals(prompt, root=self._locations.worktree)
         hits = rank(index, signals, Visibility(), lambda _, score: score >= floor, pool=2 * top_k).hits
+        memory = Memory(self._locations.worktree, os.path.realpath(os.environ.get(claude.PROJECT_VARIABLE) or "."))
+        hits = [hit for hit in hits[: 2 * top_k] if not _is_loaded(index.content(hit.entry.id), memory)] + hits[
+            2 * top_k :
+        ]
         # The cut comes first: repeating a prompt must not bring the next five down the list.
         shown = self._trail.shown()
         new, beyond = ([hit for hit in part if hit.entry.id not in shown] for part in (hits[:top_k], hits[top_k:]))
@@ -86,3 +94,11 @@ class Injection:
             missed=missed,
         )
         inbox.put(self._locations, event)
+
+
+def _is_loaded(content: dict[str, Any], memory: Memory) -> bool:
+    """Whether the agent's own instruction files say all that its entry would."""
+    is_rule = content["origin"] and content["origin"].get("source_type") == "rule"
+    if not (is_rule or not (content["rationale"] or content["rejected_alternatives"])):
+        return False
+    return memory.says(content["title"].removeprefix("Avoid: ").rstrip("…"))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from evercontext.domain import origins
 from evercontext.domain.text import clip_bytes, one_line
 
 TYPE_CHECKING = False
@@ -66,8 +67,10 @@ def _entry(position: int, selection: Selection, index: Index, share: int) -> str
     facts = f"  ID: `{hit.entry.id[:13]}`\n  Status: {hit.entry.status}\n  Score: {hit.score:.2f}\n"
     title = clip_bytes(as_data(content["title"]), min(300, share - len(facts) - 12))
     entry = f"\n### {position}. {title}\n{facts}"
-    origin = f"{clip_bytes(as_data(content['author']), 40)}, {hit.entry.created_at[:10]}"
-    for line in (f"  Selection: `{selection.id}`\n", f"  By: {origin}\n"):
+    maker = f"By: {clip_bytes(as_data(content['author']), 40)}, {hit.entry.created_at[:10]}"
+    if place := origins.place(content["origin"]):  # who learned it, and when, says nothing
+        maker = f"Source: {clip_bytes(as_data(place), 200)}"
+    for line in (f"  Selection: `{selection.id}`\n", f"  {maker}\n"):
         if len((entry + line).encode()) + 100 <= share:  # the reasons come before these
             entry += line
     rejected = [

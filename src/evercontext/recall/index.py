@@ -109,12 +109,16 @@ class Index:
 
     def content(self, record_id: str) -> dict[str, Any]:
         """What an injected entry shows."""
-        names = ("title", "rationale", "scope", "author", "rejected_alternatives", "kind")
-        row = self._rows(f"SELECT {', '.join(names)} FROM decisions WHERE id = ?", record_id)[0]
+        found = self._db.execute("SELECT * FROM decisions WHERE id = ?", (record_id,))  # it may await a migration
+        row = dict(zip((column[0] for column in found.description), found.fetchone(), strict=True))
         linked = f"SELECT a.kind, coalesce(s.current, a.target) FROM anchors a {_FOLLOWED} WHERE a.decision_id = ?"
         targets = self._rows(f"{linked} ORDER BY 2", self._worktree, record_id)
         files = [target for kind, target in targets if kind in anchors.PATH_KINDS]
-        return dict(zip(names, row, strict=True)) | {"rejected_alternatives": json.loads(row[4]), "files": files}
+        return (
+            row
+            | {name: json.loads(row.get(name) or "[]") for name in ("rejected_alternatives", "origin")}
+            | {"files": files}
+        )
 
     def prompt_of(self, event_name: str) -> str | None:
         """The prompt of the turn that an inbox event began or last extended."""

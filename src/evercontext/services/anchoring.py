@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Collection
 from functools import cached_property
 
 from evercontext.domain import anchors, moments, wire
 from evercontext.domain.records import Anchor
 from evercontext.domain.text import storable
 from evercontext.errors import InvalidInputError
+from evercontext.git import history
 from evercontext.git.patches import changed_lines
 from evercontext.locations import Locations
 from evercontext.services.contents import Contents
@@ -49,10 +51,15 @@ def commit_of(project: Project, revision: str) -> str:
 
 
 def commit_anchor(project: Project, revision: str) -> Anchor:
-    """With its patch id, by which a clone that never had the commit can know its copy."""
     commit = commit_of(project, revision)
-    patch_id = next((found for _, found, _ in changed_lines(project.repository, [commit])), None)
-    return Anchor(anchors.COMMIT, commit, baseline_hash=patch_id, baseline_at=moments.now())
+    return commit_anchors(project, [commit])[commit]
+
+
+def commit_anchors(project: Project, hashes: Collection[str]) -> dict[str, Anchor]:
+    """Of those that git has. Each has its patch id, by which a clone that never had the commit can know its copy."""
+    present, now = history.commits(project.repository, hashes), moments.now()
+    patch_ids = {commit: patch_id for commit, patch_id, _ in changed_lines(project.repository, present)}
+    return {each: Anchor(anchors.COMMIT, each, baseline_hash=patch_ids.get(each), baseline_at=now) for each in present}
 
 
 class Baselines:

@@ -131,6 +131,7 @@ def _stop(event: _Event) -> None:
         turn.assistant_summary = _joined(turn.assistant_summary, event.text()) or None
     search_index.put_text(event.db, turn)
     summarise(event.db, event.session)
+    turn.mined = False
 
 
 def _tool(event: _Event) -> None:

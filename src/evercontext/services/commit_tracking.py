@@ -211,7 +211,10 @@ class _CatchUp:
 
     def _move_links(self, db: Session, places: dict[AnchorRow, str | None]) -> None:
         worktree = self._project.locations.worktree_key
+        moved = set(db.execute(select(AnchorState.decision_id, AnchorState.target).filter_by(worktree=worktree)))
         for link, place in places.items():
+            if place == link.target and (link.decision_id, link.target) not in moved:
+                continue
             key = {"decision_id": link.decision_id, "worktree": worktree, "target": link.target}
             db.execute(delete(AnchorState).filter_by(**key))
             still = db.get(AnchorRow, (link.decision_id, link.kind, link.target))

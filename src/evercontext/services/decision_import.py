@@ -19,6 +19,7 @@ from evercontext.domain.records import EDITABLE
 from evercontext.errors import InvalidInputError
 from evercontext.services import drafts
 from evercontext.services.anchoring import Baselines, target_of
+from evercontext.services.candidates import holding
 from evercontext.services.decisions import creation, embed_later
 from evercontext.services.project import Caller, Data, Progress, Project, no_progress
 from evercontext.store import log
@@ -28,7 +29,9 @@ _SPACE = re.compile(r"[\s\ufeff\x1a]*")
 Identity = tuple[str, str | None, frozenset[str]]
 
 
-def import_decisions(project: Project, text: str, name: str, progress: Progress = no_progress) -> Data:
+def import_decisions(
+    project: Project, text: str, name: str, progress: Progress = no_progress, caller: Caller | None = None
+) -> Data:
     """A row with the title, rationale and files of a stored decision is skipped, so importing twice is harmless."""
     rows = list(_rows(text, name))
     baselines = Baselines(project)
@@ -46,16 +49,20 @@ def import_decisions(project: Project, text: str, name: str, progress: Progress 
         changes.setdefault(
             (fields["title"], fields.get("rationale"), frozenset(each.target for each in linked)), change
         )
-    author = project.author
+    author, held = project.author, caller if caller and holding.holds(project, caller) else None
     with project.db.write() as db:
         stored = _stored(db)
         new = [change for identity, change in changes.items() if identity not in stored]
-        for start in range(0, len(new), 500):
+        for start in range(0, 0 if held else len(new), 500):
             log.write(db, author, new[start : start + 500])
             progress("Storing", min(start + 500, len(new)), len(new))
     embed_later(project)
-    ids = [change[0] for change in new]
-    return {"imported": len(ids), "skipped": len(rows) - len(ids), "ignored_fields": sorted(ignored), "ids": ids}
+    ids = [] if held else [change[0] for change in new]
+    result = {"imported": len(ids), "skipped": len(rows) - len(new), "ignored_fields": sorted(ignored), "ids": ids}
+    if held and new:
+        waiting = [each["id"] for each in holding.hold(project, held, new)]
+        return result | {"candidate_ids": waiting, "warnings": [f"Sent to the user's review: {len(waiting):,}."]}
+    return result
 
 
 def read_text(path: str) -> str:

@@ -21,6 +21,7 @@ from evercontext.store.models import AnchorRow, AnchorState, Decision, OutcomeRo
 _FIELDS = (
     *("id", "kind", "title", "rationale", "scope", "tags", "superseded_by_id", "rejected_alternatives"),
     *("supporting_evidence", "auto_promotion_reset_at", "created_at", "updated_at", "author", "branch", "session_id"),
+    "origin",
 )
 _GROUPS = {"files": anchors.PATH_KINDS, "commits": (anchors.COMMIT,), "checkpoints": (anchors.CHECKPOINT,)}
 _OUTCOME_FIELDS = (

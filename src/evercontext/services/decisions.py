@@ -17,6 +17,7 @@ from evercontext.errors import InvalidInputError, NotFoundError
 from evercontext.providers.symbols import can_parse
 from evercontext.services import drafts, following
 from evercontext.services.anchoring import Baselines, commit_anchor, target_of
+from evercontext.services.candidates import holding
 from evercontext.services.decision_views import describe_links, get_decision
 from evercontext.services.project import Caller, Data, Project
 from evercontext.store import log, meta
@@ -42,6 +43,9 @@ def create_decision(project: Project, caller: Caller, title: str, links: Links |
     linked = _anchors(project, links or Links())
     change = creation(caller, project.branch, checked | {"kind": kind}, linked)
     warnings = redacted([title, fields], checked) + _unmatched(linked)
+    if holding.holds(project, caller):
+        (held,) = holding.hold(project, caller, [change])
+        return held | {"warnings": warnings + held["warnings"]}
     author = project.author
     with project.db.write() as db:
         twins = select(Decision.id).where(Decision.title == checked["title"], Decision.status == lifecycle.FRESH)

@@ -8,6 +8,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from evercontext.domain.records import Operation
+from evercontext.services.candidates import queue
 from evercontext.services.project import Project
 from evercontext.services.purging import erasure
 from evercontext.store import log
@@ -18,6 +19,7 @@ def merge(project: Project, db: Session, operations: Sequence[Operation]) -> lis
     """Returns those that were new."""
     new = log.merge(db, operations)
     erasure.erase(db, {each.record_id for each in new if each.type == "tombstone"})
+    queue.settle(db, {each.record_id: each.author for each in new if each.type == "create"})
     doubted = [each for each in new if (each.payload or {}).get("outcome_type") == "contradicted"]
     promote_if_due(project, db, list({each.record_id for each in doubted}))
     if anchored := {each.record_id for each in new if (each.payload or {}).get("anchors")}:

@@ -7,6 +7,7 @@ from uuid import uuid4
 from evercontext import config
 from evercontext.domain import moments
 from evercontext.domain.records import GLOBAL, Operation
+from evercontext.errors import InvalidInputError
 from evercontext.git.repository import Repository
 from evercontext.locations import discover
 from evercontext.services import decisions, drafts, global_notes
@@ -24,7 +25,10 @@ def add_note(project: Project, caller: Caller, kind: str, text: str, rationale: 
 
 def add_global_note(kind: str, text: str, rationale: str | None = None, start: str = ".") -> Data:
     """It needs no repository."""
-    privacy = Privacy(config.load(discover(start)), {}, lambda _: None)
+    settings = config.load(discover(start))
+    if settings.flag("decisions.review_agent_writes") and Caller().is_agent:
+        raise InvalidInputError("What agents record is reviewed here, and a global note cannot be. Leave out --global.")
+    privacy = Privacy(settings, {}, lambda _: None)
     fields = {
         "kind": checked_choice("kind of note", kind, KINDS),
         **drafts.checked(privacy, title=text, rationale=rationale),

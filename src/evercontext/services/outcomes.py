@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from evercontext.domain import lifecycle, moments
 from evercontext.domain.records import GLOBAL
 from evercontext.errors import InvalidInputError
+from evercontext.services.candidates import holding
 from evercontext.services.decision_views import checked_choice, describe, describe_outcome, get_decision, successor_of
 from evercontext.services.merging import promote_if_due
 from evercontext.services.project import Caller, Data, Project
@@ -85,6 +86,8 @@ def apply_context(
 def supersede(project: Project, old_id: str, new_id: str, reason: str | None = None) -> Data:
     """The old decision as it now stands. Saying the same twice changes nothing."""
     reason = project.privacy.clean_optional(reason, _MAX_NOTE)
+    if proposed := holding.propose_supersession(project, old_id, new_id):
+        return get_decision(project, old_id) | {"warnings": [proposed]}
     with project.db.write() as db:
         pair = find(db, Decision, old_id), find(db, Decision, new_id)
         old_id, new_id = (each.id for each in pair)

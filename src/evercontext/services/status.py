@@ -9,12 +9,13 @@ from sqlalchemy import Select, func, select
 
 from evercontext import inbox
 from evercontext.agents import claude_settings
+from evercontext.domain import findings
 from evercontext.domain.records import DECISION
 from evercontext.errors import InvalidInputError
-from evercontext.services import checkpoint_views, indexing, installation, sessions
+from evercontext.services import checkpoint_views, indexing, installation, model_calls, sessions
 from evercontext.services.project import Data, Project
 from evercontext.services.sharing import reports
-from evercontext.store.models import AgentSession, Checkpoint, Decision, RetrievalEvent, Turn
+from evercontext.store.models import AgentSession, Candidate, Checkpoint, Decision, RetrievalEvent, Turn
 
 HOOK_SOURCES = ("prompt", "late")
 
@@ -27,6 +28,7 @@ def status(project: Project) -> Data:
         "checkpoints": select(Checkpoint.id).where(checkpoint_views.is_listed()),
         "decisions": select(Decision.number).where(Decision.kind == DECISION),
         "notes": select(Decision.number).where(Decision.kind != DECISION),
+        "candidates": select(Candidate.number).where(Candidate.review_status == findings.PENDING),
         "injections": by_hooks.where(~RetrievalEvent.missed),
         "missed_deadlines": select(RetrievalEvent.id).where(RetrievalEvent.missed),
     }
@@ -43,6 +45,7 @@ def status(project: Project) -> Data:
         "active_session": session and session["id"],
         **indexing.ranking_state(project),
         "sync": reports.state_of(project),
+        "language_model": model_calls.state_of(project),
         "config_problems": project.config.problems,
     }
 

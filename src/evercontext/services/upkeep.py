@@ -15,13 +15,19 @@ from evercontext import files, inbox, journal
 from evercontext.domain import moments
 from evercontext.errors import EcError, GitError, StoreError
 from evercontext.services import following, indexing, ingest, opening, worktrees
+from evercontext.services.candidates import mining
+from evercontext.services.learning import watching
 from evercontext.services.project import Progress, Project
 from evercontext.services.purging import scrubbing
 from evercontext.services.sharing import sync
 from evercontext.store import meta
 from evercontext.store.models import AppliedEvent, Sighting
 
-_JOBS: dict[str, Callable[[Project, Progress], None]] = {meta.EMBED: indexing.embed_pending}
+_JOBS: dict[str, Callable[[Project, Progress], None]] = {  # in the order in which they run
+    meta.EXTRACT: mining.mine_pending,
+    meta.LEARN: watching.keep_up,
+    meta.EMBED: indexing.embed_pending,
+}
 _KEEP_DAYS = 30  # as long as Claude Code keeps a session that can be resumed
 _DAY = 86_400
 
@@ -39,6 +45,10 @@ def work(project: Project) -> None:
     _sweep(project)
     with suppress(EcError):
         scrubbing.scrub_if_due(project)
+    for kind, is_due in ((meta.EXTRACT, mining.is_due), (meta.LEARN, watching.is_due)):
+        if is_due(project):
+            with project.db.write() as db:
+                meta.request_job(db, kind)
     with suppress(Timeout, _StandBackError):
         while _pending_jobs(project):
             with indexing.jobs_lock(project.locations, 0):
@@ -60,7 +70,8 @@ def _keep_up(project: Project) -> None:
 def _pending_jobs(project: Project) -> list[tuple[str, str]]:
     """A newer version's jobs are left for it."""
     with project.db.read() as db:
-        return [(kind, token) for kind, token in meta.jobs(db) if kind in _JOBS]
+        tokens = dict(meta.jobs(db))
+    return [(kind, tokens[kind]) for kind in _JOBS if kind in tokens]
 
 
 def _run_jobs(project: Project) -> None:

@@ -8,7 +8,8 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import lru_cache, partial
-from typing import Any
+from tempfile import TemporaryDirectory
+from typing import Any, cast
 from urllib.parse import quote
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, text
@@ -74,6 +75,20 @@ class Database:
             cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
             return not cursor.fetchall()[0][0]
 
+    @contextmanager
+    def scratch_copy(self) -> Iterator[Database]:
+        """For a dry run, which can then do all that the real one does."""
+        with TemporaryDirectory() as folder:
+            path = os.path.join(folder, "copy.db")
+            with (
+                self.explained(),
+                closing(self._engine.raw_connection()) as ours,
+                closing(sqlite3.connect(path)) as its,
+            ):
+                cast(sqlite3.Connection, ours.driver_connection).backup(its)
+            with closing(Database(path)) as copy:
+                yield copy
+
     def require_writable(self) -> None:
         if not self.writable:
             raise StoreError(UNWRITABLE)
@@ -118,6 +133,8 @@ class Database:
             return
         if stored is not None and stored > REVISION:
             raise StoreError(f"The store was written by a newer EverContext (schema {stored}). Upgrade `ec`.")
+        if stored is not None and not self.writable:
+            raise StoreError("The store needs an upgrade, and is read-only here. Run `ec status` outside the sandbox.")
         from alembic import command  # slow to import, and seldom needed
         from alembic.config import Config
 

@@ -1,5 +1,6 @@
 """Finding a row by its id, or by the start of it."""
 
+from collections.abc import Sequence
 from typing import TypeVar
 
 from sqlalchemy import select
@@ -23,10 +24,17 @@ _NAMES = {
 def find(session: Session, model: type[Row], prefix: str) -> Row:
     prefix = prefix.strip().strip("`")
     noun, hint = _NAMES[model]
-    starts_so = select(model).where(model.id >= prefix, model.id < prefix + "\U0010ffff").order_by(model.id).limit(3)
-    rows = session.scalars(starts_so).all() if prefix and prefix.isprintable() else []
+    rows = starting_with(session, model, prefix)
+    if not rows and model is Decision and any(each.fields for each in starting_with(session, Candidate, prefix)):
+        hint = f"A candidate has; `ec decision candidates show {prefix}` shows it."
     if not rows:
         raise NotFoundError(f"No {noun} has an id that starts with {prefix!r}. {hint}")
     if len(rows) > 1 and rows[0].id != prefix:
         raise NotFoundError(f"{prefix!r} fits several {noun}s ({', '.join(row.id for row in rows)}). Give more of it.")
     return rows[0]
+
+
+def starting_with(session: Session, model: type[Row], prefix: str) -> Sequence[Row]:
+    """The first few."""
+    starts_so = select(model).where(model.id >= prefix, model.id < prefix + "\U0010ffff").order_by(model.id).limit(3)
+    return session.scalars(starts_so).all() if prefix and prefix.isprintable() else []

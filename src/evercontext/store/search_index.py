@@ -34,10 +34,12 @@ def body_of(record: Record) -> str:
 
 def record_terms(record: Record) -> dict[str, list[str]]:
     targets = " ".join(target for kind, target in record.anchors if kind in anchors.PATH_KINDS)
+    cited = [each.said for each in record.anchors.values() if each.said]  # and by its number, however that is padded
+    cited += [f"ADR {number} {number:0>3} {number:0>4}"] if (number := (record.origin or {}).get("number")) else []
     return {
         "title": terms(record.title),
         "body": terms(body_of(record))[:_MAX_BODY_TERMS],
-        "paths": sorted(set(terms(targets))),
+        "paths": sorted(set(terms(" ".join([targets, *cited])))),
     }
 
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import fields
 from functools import cached_property
 from uuid import NAMESPACE_URL, uuid4, uuid5
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, delete, select, update
 from sqlalchemy.orm import Session
 
 from evercontext.domain import anchors, findings, lifecycle, moments, stances
@@ -46,6 +47,7 @@ class Queue:
         twin = self._db.scalar(select(Candidate).where((Candidate.dedup_key == key) | (Candidate.id == finding.id)))
         if twin is None and spotted and (number := self._candidates.repeated_by(stance, self._threshold)):
             twin = self._db.get(Candidate, number)
+            twin = None if twin and self._is_beside(twin, finding.source) else twin
         if twin:
             return CORROBORATED if self._corroborate(twin, finding) else KNOWN, twin
         shared = finding.source.source_type in _SAME_EVERYWHERE
@@ -63,11 +65,10 @@ class Queue:
 
     def revise(self, candidate: Candidate, finding: Finding) -> None:
         """Its one source now says this."""
-        candidate.fields, candidate.files = finding.fields, list(finding.files[:MAX_FILES])
-        for row in sources_of(self._db, candidate):
-            self._db.delete(row)
-        self._db.flush()
-        self._corroborate(candidate, finding)
+        candidate.fields, candidate.files = finding.fields, list(finding.files)
+        self._db.execute(delete(CandidateSource).where(CandidateSource.candidate_id == candidate.id))
+        self._db.add(CandidateSource(candidate_id=candidate.id, **vars(finding.source)))
+        reweigh(self._db, candidate)
 
     def _add(self, finding: Finding, record_id: str, key: str, parts: dict[str, float]) -> Candidate:
         now = moments.now()
@@ -106,6 +107,13 @@ class Queue:
         candidate.commits = list(dict.fromkeys([*candidate.commits, *finding.commits]))
         reweigh(self._db, candidate)
         return True
+
+    def _is_beside(self, candidate: Candidate, source: Source) -> bool:
+        """Nobody writes one rule twice in a file, so two that are alike are still two."""
+        written = (
+            source.source_type in (findings.RULE, findings.COMMENT) and candidate.review_status == findings.PENDING
+        )
+        return written and any(row.source_id == source.source_id for row in sources_of(self._db, candidate)[:1])
 
     def _is_record(self, record_id: str) -> bool:
         """An erased one too."""
@@ -168,7 +176,8 @@ def reweigh(db: Session, candidate: Candidate) -> None:
 
 def close(candidate: Candidate, status: str, by: str | None, note: str | None = None) -> None:
     candidate.review_status, candidate.reviewed_by, candidate.review_note = status, by, note
-    candidate.reviewed_at = candidate.updated_at = moments.now()
+    candidate.updated_at = moments.now()
+    candidate.reviewed_at = None if status == findings.PENDING else candidate.updated_at
     candidate.promoted_decision_id = candidate.id if status == findings.CONFIRMED else None
 
 
@@ -179,3 +188,39 @@ def settle(db: Session, authors: dict[str, str]) -> None:
             select(Candidate).where(Candidate.id.in_(ids), Candidate.review_status == findings.PENDING)
         ):
             close(each, findings.CONFIRMED, authors[each.id])
+
+
+def awaiting(db: Session, record_ids: Collection[str]) -> list[log.Change]:
+    """The supersessions that ADRs declared while these records, their successors, were still candidates."""
+    successor = Decision.origin["successor_id"].as_string()
+    unlinked = Decision.status == lifecycle.SUPERSEDED, Decision.superseded_by_id.is_(None)
+    rows = db.execute(select(Decision.id, successor).where(*unlinked))
+    return [(old, "supersede", {"by": new}) for old, new in rows if new in record_ids]
+
+
+def withdraw(db: Session, which: ColumnElement[bool]) -> list[Candidate]:
+    """Take sources away. Returns the candidates that had their text from one, for the caller to deal with."""
+    orphaned = []
+    holders = select(Candidate).where(Candidate.id.in_(select(CandidateSource.candidate_id).where(which)))
+    for candidate in db.scalars(holders).all():
+        first = sources_of(db, candidate)[0].number
+        gone = delete(CandidateSource).where(which, CandidateSource.candidate_id == candidate.id)
+        if first in db.scalars(gone.returning(CandidateSource.number)).all():
+            orphaned.append(candidate)
+        else:
+            reweigh(db, candidate)
+    return orphaned
+
+
+def erase(db: Session, which: ColumnElement[bool]) -> None:
+    """Only the hash of its title stays, by which it is known when it is found again."""
+    ids = list(db.scalars(select(Candidate.id).where(which)))
+    emptied: Data = dict.fromkeys(("reviewed_by", "review_note", "supersedes_id")) | {
+        "files": [],
+        "commits": [],
+        "fields": {},
+    }
+    closed = {"review_status": findings.ERASED, "updated_at": moments.now()}
+    for chunk in log.chunks(ids):
+        db.execute(delete(CandidateSource).where(CandidateSource.candidate_id.in_(chunk)))
+        db.execute(update(Candidate).where(Candidate.id.in_(chunk)).values(**emptied, **closed))

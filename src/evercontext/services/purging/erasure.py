@@ -8,13 +8,16 @@ from collections.abc import Collection, Sequence
 from sqlalchemy import ColumnElement, delete, select, update
 from sqlalchemy.orm import Session
 
-from evercontext.domain import wire
+from evercontext.domain import findings, wire
 from evercontext.services import sessions
+from evercontext.services.candidates import queue
 from evercontext.services.checkpoint_views import COMMIT, SESSION_END
 from evercontext.store import log, meta, search_index
 from evercontext.store.models import (
     Agent,
     AgentSession,
+    Candidate,
+    CandidateSource,
     Checkpoint,
     ContextApplication,
     Edit,
@@ -48,6 +51,7 @@ def erase(db: Session, record_ids: Collection[str]) -> None:
     for ids in log.chunks(records):
         db.execute(delete(ContextApplication).where(ContextApplication.source_id.in_(ids)))
         db.execute(delete(RetrievalSelection).where(RetrievalSelection.result_id.in_(ids)))
+        queue.erase(db, Candidate.id.in_(ids) | Candidate.promoted_decision_id.in_(ids))
     meta.put(db, meta.TRACES, json.dumps([*json.loads(meta.get(db, meta.TRACES) or "[]"), *traces]))
     meta.request_job(db, meta.SCRUB)
 
@@ -60,6 +64,7 @@ def _erase_checkpoints(db: Session, which: ColumnElement[bool]) -> list[str]:
 
 def _erase_sessions(db: Session, ids: Sequence[str]) -> None:
     _disown(db, Edit.session_id.in_(ids))
+    _unquote(db, CandidateSource.session_id.in_(ids))
     db.execute(delete(ContextApplication).where(ContextApplication.session_id.in_(ids)))
     search_index.drop_texts(db, Turn, Turn.session_id.in_(ids))
     search_index.drop_texts(db, AgentSession, AgentSession.id.in_(ids))
@@ -69,10 +74,11 @@ def _erase_sessions(db: Session, ids: Sequence[str]) -> None:
 def _erase_turns(db: Session, ids: Sequence[str]) -> list[str]:
     """Each stays as an empty, excluded turn, so that a reply still to come is dropped. Returns their prompts' ids."""
     _disown(db, Edit.turn_id.in_(ids))
+    _unquote(db, CandidateSource.source_id.in_(ids))
     for model in (ToolCall, Agent, ContextApplication):
         db.execute(delete(model).where(model.turn_id.in_(ids)))
     search_index.drop_texts(db, Turn, Turn.id.in_(ids))
-    emptied = dict.fromkeys(("turn_number", "assistant_summary", "model_name", "git_branch", "imported"))
+    emptied = dict.fromkeys(("turn_number", "assistant_summary", "model_name", "git_branch", "imported", "content"))
     change = update(Turn).where(Turn.id.in_(ids)).values(**emptied, user_message="", turn_status=sessions.EXCLUDED)
     rows = db.execute(change.returning(Turn.session_id, Turn.prompt_id)).all()
     for session in db.scalars(select(AgentSession).where(AgentSession.id.in_({row.session_id for row in rows}))):
@@ -85,3 +91,12 @@ def _erase_turns(db: Session, ids: Sequence[str]) -> list[str]:
 def _disown(db: Session, which: ColumnElement[bool]) -> None:
     """With the edit gone, blame would call its lines human. This way they are unknown."""
     db.execute(update(Edit).where(which).values(session_id=None, turn_id=None, agent_id=None, certain=False))
+
+
+def _unquote(db: Session, which: ColumnElement[bool]) -> None:
+    """A candidate that has its text from there goes too. The decision that someone made of it stays."""
+    for candidate in queue.withdraw(db, which):
+        if candidate.review_status == findings.PENDING:  # it may be said again
+            db.delete(candidate)
+        else:
+            queue.erase(db, Candidate.id == candidate.id)

@@ -20,6 +20,7 @@ from evercontext.domain.text import clip, one_line
 from evercontext.errors import EcError, InvalidInputError, SyncError
 from evercontext.git import shadow
 from evercontext.services import global_notes, ingest, sessions
+from evercontext.services.candidates import queue
 from evercontext.services.checkpoint_views import COMMIT
 from evercontext.services.decision_views import Period, checked_choice
 from evercontext.services.project import Data, Progress, Project, no_progress
@@ -28,7 +29,9 @@ from evercontext.services.purging.selection import KINDS, MODELS, Pattern, Selec
 from evercontext.services.sharing import sync
 from evercontext.services.sharing.destinations import destinations, sync_lock
 from evercontext.store import log, meta
-from evercontext.store.models import AgentSession, Checkpoint, OperationRow, Turn
+from evercontext.store.models import AgentSession, Candidate, Checkpoint, OperationRow, Turn
+
+_KEPT = ("decision", "candidate")  # a candidate from a session goes with its turn
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,7 @@ def plan(project: Project, request: Request, *, may_prompt: bool = False) -> Pla
     with project.db.read() as db:
         chosen = selection.by_pattern(project, db, pattern) if pattern else _choose(project, db, kind, request)
         _widen(db, chosen)
-        items = {f"{name}s": _describe(db, name, ids) for name, ids in chosen.ids.items()}
+        items = {f"{name}s": _describe(db, name, ids) for name, ids in chosen.ids.items() if ids or name != "candidate"}
         prompts = [row.prompt_id for row in selection.rows(db, "turn", chosen.ids["turn"]) if row.prompt_id]
     whole = request.everything and not kind
     traces = leftovers.by_traces([*chosen.ids["session"], *chosen.ids["decision"], *prompts])
@@ -124,6 +127,8 @@ def _erase(project: Project, planned: Plan) -> None:
             db.execute(delete(model).where(which))
         for ids in log.chunks(record_ids):
             log.write(db, author, [(each, "tombstone", {}) for each in ids])
+        for ids in log.chunks(list(planned.chosen.ids["candidate"])):
+            queue.erase(db, Candidate.id.in_(ids))
         erasure.erase(db, record_ids)
         for row in db.scalars(select(AgentSession).where(AgentSession.branch.is_not(None))):
             row.branch = None if planned.request.kind == "match" and planned.test(row.branch or "") else row.branch
@@ -147,7 +152,7 @@ def _choose(project: Project, db: Session, kind: str | None, request: Request) -
         return selection.by_ids(db, kind, request.names)
     # Old decisions are the ones most worth keeping, so a date alone leaves them.
     kinds = (
-        [kind] if kind else [each for each in MODELS if request.everything or (request.before and each != "decision")]
+        [kind] if kind else [each for each in MODELS if request.everything or (request.before and each not in _KEPT)]
     )
     return selection.by_age(db, kinds, Period(request.before).bounds(project)[0] if request.before else None)
 
@@ -171,6 +176,7 @@ def _describe(db: Session, kind: str, ids: set[str]) -> list[Data]:
         "session": lambda row: (row.session_title, row.worktree == sessions.ELSEWHERE),
         "turn": lambda row: (row.user_message, row.imported is not None),
         "decision": lambda row: (row.title, row.id not in ours and row.source != GLOBAL),
+        "candidate": lambda row: (row.fields.get("title"), False),
         "checkpoint": lambda row: (row.message + " (with saved files)" * bool(row.snapshot), row.imported),
     }
     described = ((row.id, *facts[kind](row)) for row in selection.rows(db, kind, ids))

@@ -5,6 +5,8 @@ from __future__ import annotations
 import time
 from collections.abc import Collection
 
+from sqlalchemy import select
+
 from evercontext.domain import session_files, wire
 from evercontext.domain.text import counted
 from evercontext.errors import SyncError
@@ -16,6 +18,7 @@ from evercontext.services.purging import selection
 from evercontext.services.purging.selection import Pattern, Selection
 from evercontext.services.sharing import receiving
 from evercontext.services.sharing.destinations import destinations
+from evercontext.store.models import Candidate, CandidateSource
 
 _GIT_SECONDS = 10  # for searching the repository's own history
 
@@ -49,8 +52,14 @@ def still_held(project: Project, chosen: Selection, pattern: Pattern | None, rew
             [row.title for row in selection.rows(db, "decision", chosen.ids["decision"])[:20]] if not pattern else []
         )
         quoting = {turn for title in titles for turn in sessions.turns_quoting(db, title)} - chosen.ids["turn"]
+        quoted = select(Candidate.promoted_decision_id, CandidateSource.source_id).join(CandidateSource)
+        made = {name for name, turn in db.execute(quoted) if name and turn in chosen.ids["turn"]} - chosen.ids[
+            "decision"
+        ]
     if quoting:
         notes.append(f"The title is quoted in {counted(len(quoting), 'turn')}; `ec purge match` erases those.")
+    if made:
+        notes.append(f"Decisions that were confirmed from it stay: {', '.join(each[:8] for each in sorted(made))}.")
     if chosen.ids["turn"] or chosen.ids["session"]:
         notes.append("The agent keeps transcripts of its own, such as those in ~/.claude/projects.")
     return notes

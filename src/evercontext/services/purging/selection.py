@@ -10,7 +10,7 @@ import regex
 from sqlalchemy import ColumnElement, select, true
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
-from evercontext.domain import wire
+from evercontext.domain import findings, wire
 from evercontext.domain.records import GLOBAL
 from evercontext.errors import InvalidInputError
 from evercontext.git import snapshots
@@ -23,6 +23,8 @@ from evercontext.store.lookup import find
 from evercontext.store.models import (
     Agent,
     AgentSession,
+    Candidate,
+    CandidateSource,
     Checkpoint,
     ContextApplication,
     Decision,
@@ -35,14 +37,21 @@ from evercontext.store.models import (
     Turn,
 )
 
-KINDS = ("session", "turn", "match", "decision", "checkpoint")
-MODELS: dict[str, Any] = {"session": AgentSession, "turn": Turn, "decision": Decision, "checkpoint": Checkpoint}
+KINDS = ("session", "turn", "match", "decision", "checkpoint", "candidate")
+MODELS: dict[str, Any] = {
+    "session": AgentSession,
+    "turn": Turn,
+    "decision": Decision,
+    "checkpoint": Checkpoint,
+    "candidate": Candidate,
+}
 
 _MADE = {
     "session": AgentSession.last_activity_at,
     "turn": Turn.timestamp,
     "decision": Decision.created_at,
     "checkpoint": Checkpoint.created_at,
+    "candidate": Candidate.created_at,
 }
 _SECONDS = 10  # for the pattern, on one text
 
@@ -82,8 +91,8 @@ class Selection:
         prefixes = {"session": wire.SESSION, "turn": wire.TURN, "checkpoint": wire.CHECKPOINT, "decision": ""}
         return [
             prefixes[kind] + (wire.file_name(each) if kind == "session" else each)
-            for kind, ids in self.ids.items()
-            for each in sorted(ids)
+            for kind in prefixes  # a candidate is this clone's alone, and needs no tombstone
+            for each in sorted(self.ids[kind])
         ]
 
 
@@ -100,6 +109,8 @@ def by_age(db: Session, kinds: Sequence[str], before: str | None) -> Selection:
         wanted = select(MODELS[kind].id).where(_MADE[kind] < before if before else true())
         if kind == "turn":
             wanted = wanted.where(Turn.turn_number.is_not(None))
+        if kind == "candidate":
+            wanted = wanted.where(Candidate.review_status != findings.ERASED)
         chosen.ids[kind] = set(db.scalars(wanted.where(Decision.source != GLOBAL) if kind == "decision" else wanted))
     if before is None and len(kinds) == len(MODELS):
         chosen.strays = [(model, true()) for model in (Edit, Sighting, SourceFile, ContextApplication)]
@@ -114,7 +125,7 @@ def by_pattern(project: Project, db: Session, pattern: Pattern) -> Selection:
         found = db.execute(select(*columns).execution_options(yield_per=500))
         return [row for row in found if any(map(pattern, strings_in(list(row[keys:]))))]
 
-    texts = Turn.user_message, Turn.assistant_summary, Turn.git_branch, Turn.imported
+    texts = Turn.user_message, Turn.assistant_summary, Turn.git_branch, Turn.imported, Turn.content
     chosen.ids["turn"] = {row.id for row in matching(1, Turn.id, *texts)}
     for model, key, columns in (
         (ToolCall, ToolCall.number, (ToolCall.file, ToolCall.detail, ToolCall.error)),
@@ -146,6 +157,13 @@ def by_pattern(project: Project, db: Session, pattern: Pattern) -> Selection:
     for record_id, payload in db.execute(select(OperationRow.record_id, OperationRow.payload)):
         if payload and any(map(pattern, strings_in(users_fields(payload)))):
             chosen.ids["decision"].add(record_id)
+    held = matching(1, Candidate.id, Candidate.files, Candidate.review_note)
+    held += matching(1, CandidateSource.candidate_id, CandidateSource.quote)
+    chosen.ids["candidate"] = {row[0] for row in held} | {
+        candidate_id
+        for candidate_id, fields in db.execute(select(Candidate.id, Candidate.fields))
+        if any(map(pattern, strings_in(users_fields(fields))))
+    }
     return chosen
 
 

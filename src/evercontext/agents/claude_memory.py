@@ -1,0 +1,67 @@
+"""The instruction files that Claude Code loads by itself, and whether they already say something."""
+
+from __future__ import annotations
+
+import os
+
+from evercontext import files
+
+_OWN = ("CLAUDE.md", "CLAUDE.local.md", os.path.join(".claude", "CLAUDE.md"))
+_FALLBACK = "AGENTS.md"  # read only where none of those is found
+_MAX_FILES, _MAX_BYTES = 60, 500_000
+_NOT_WORDS = bytes(code for code in range(128) if not chr(code).isalnum())
+
+
+class Memory:
+    """Of a session that was launched in `folder`, inside the worktree `root`."""
+
+    def __init__(self, root: str, folder: str) -> None:
+        self._folders = [root]
+        inside = os.path.relpath(folder, root).split(os.sep) if folder.startswith(root + os.sep) else []
+        for name in inside:
+            self._folders.append(os.path.join(self._folders[-1], name))
+        self._said: bytes | None = None
+
+    def says(self, text: str) -> bool:
+        """Whatever its markup, case and line breaks."""
+        if self._said is None:
+            self._said = _essence("".join(map(_without_link_targets, self._texts())))
+        return bool(self._said) and _essence(text) in self._said
+
+    def _texts(self) -> list[str]:
+        waiting = self._found(_OWN) or self._found((_FALLBACK,))
+        for folder in self._folders:
+            rules = os.walk(os.path.join(folder, ".claude", "rules"))
+            waiting += [
+                os.path.join(where, name) for where, _, names in rules for name in names if name.endswith(".md")
+            ]
+        texts = []
+        for at, path in enumerate(waiting):
+            text = _text(path) if at < _MAX_FILES and path not in waiting[:at] else ""
+            if not (text.startswith("---") and "\npaths:" in text.partition("\n---")[0]):  # that one waits for a file
+                texts.append(text)
+                named = (part.split(None, 1)[0].rstrip(".,;:)") for part in text.split("@")[1:200] if part[:1].strip())
+                imported = (os.path.normpath(os.path.join(os.path.dirname(path), name)) for name in named)
+                waiting += filter(os.path.isfile, imported)
+        return texts
+
+    def _found(self, names: tuple[str, ...]) -> list[str]:
+        return list(filter(os.path.isfile, (os.path.join(folder, name) for folder in self._folders for name in names)))
+
+
+def _text(path: str) -> str:
+    try:
+        return (
+            files.decode(files.read(path) or b"") if os.path.isfile(path) and os.path.getsize(path) < _MAX_BYTES else ""
+        )
+    except (OSError, ValueError):
+        return ""
+
+
+def _without_link_targets(text: str) -> str:
+    first, *rest = text.split("](")
+    return first + "".join(part.partition(")")[2] for part in rest)
+
+
+def _essence(text: str) -> bytes:
+    return text.lower().encode("utf-8", "ignore").translate(None, _NOT_WORDS)

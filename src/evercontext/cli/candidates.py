@@ -1,0 +1,194 @@
+"""`ec decision candidates`, and the commands that fill the queue from sessions."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+
+from evercontext.cli import output
+from evercontext.cli.decision_reads import rejected_lines
+from evercontext.cli.environment import current_project, example, group
+from evercontext.cli.output import AsJson, Limit, emit, local_time, say, short
+from evercontext.domain import findings
+from evercontext.domain.text import clip, counted
+from evercontext.services.candidates import mining, review, views
+from evercontext.services.project import Data
+from evercontext.services.sessions import shell_caller
+
+app = typer.Typer()
+candidates = group(
+    app, "candidates", "What may be decisions. `ec review` goes through them.", "ec decision candidates list"
+)
+
+CandidateId = Annotated[str, typer.Argument(help="An id, or its start.")]
+SessionId = Annotated[str | None, typer.Option("--session", "-s", metavar="ID", help="Of this session.")]
+SOURCE_HELP = f"{', '.join(findings.SOURCES)} or all. Archaeology is commits."
+_MAX_SHOWN = 700
+
+
+@app.command(epilog=example("ec decision extract-candidates 77d7e5bc"))
+def extract_candidates(
+    session_id: Annotated[str | None, typer.Argument(help="Without one, every turn not yet read.")] = None,
+    session: SessionId = None,
+    as_json: AsJson = False,
+) -> None:
+    """Look for candidates in a session's turns now. The worker does this by itself."""
+
+    def show(result: Data) -> None:
+        say(f"Read {counted(result['turns'], 'turn')} by {result['by']}: {counted(result['new'], 'new candidate')}.")
+        if result["candidates"]:
+            _show_list(result["candidates"])
+
+    with current_project() as project, output.progress() as progress:
+        result = mining.extract_candidates(project, session_id or session, progress)
+    emit(result, as_json, show)
+
+
+@app.command(epilog=example("ec decision reset-extraction-markers"))
+def reset_extraction_markers(as_json: AsJson = False) -> None:
+    """Have every turn read for candidates again. Rejected ones stay rejected."""
+    with current_project() as project:
+        result = mining.reset_markers(project)
+    emit(result, as_json, lambda _: say(f"{counted(result['reset'], 'turn')} will be read again."))
+
+
+@candidates.command("list", epilog=example("ec decision candidates list --source session --min-confidence 0.6"))
+def list_candidates(
+    session: SessionId = None,
+    status: Annotated[str, typer.Option(help="pending, confirmed, rejected or all.")] = findings.PENDING,
+    min_confidence: Annotated[float, typer.Option(min=0, max=1, help="Leave out the less sure.")] = 0.0,
+    source: Annotated[str | None, typer.Option(help=SOURCE_HELP)] = None,
+    limit: Limit = 20,
+    as_json: AsJson = False,
+) -> None:
+    """List candidates, the surest first."""
+    with current_project() as project:
+        mining.catch_up(project)
+        found = views.list_candidates(
+            project, session_id=session, status=status, min_confidence=min_confidence, source=source, limit=limit + 1
+        )
+    emit(found[:limit], as_json, _show_list)
+    if len(found) > limit and not as_json:
+        output.warn("There are more; --limit shows them.", "dim")
+
+
+@candidates.command(epilog=example("ec decision candidates show 5be0c7a1"))
+def show(candidate_id: CandidateId, as_json: AsJson = False) -> None:
+    """Show a candidate with its quotes, and what its confidence is made of."""
+    with current_project() as project:
+        emit(views.get_candidate(project, candidate_id), as_json, show_candidate)
+
+
+@candidates.command(epilog=example('ec decision candidates confirm 5be0c7a1 --scope "The billing service"'))
+def confirm(
+    candidate_id: CandidateId,
+    title: Annotated[str | None, typer.Option("--title", "-t", help="A better title.")] = None,
+    scope: Annotated[str | None, typer.Option(help="Where it applies, in words.")] = None,
+    note: Annotated[str | None, typer.Option(help="A remark on the review.")] = None,
+    supersede: Annotated[
+        bool, typer.Option("--supersede", help="Also supersede the decision that it may replace.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Make a candidate a decision."""
+    with current_project() as project:
+        done = review.confirm(
+            project, shell_caller(project), candidate_id, title=title, scope=scope, note=note, supersede=supersede
+        )
+    line = f"{'Created' if done['promoted'] else 'It is already'} decision {done['decision_id']}"
+    emit(
+        done,
+        as_json,
+        lambda _: say(line + f", in place of {short(done['superseded_id'])}" * bool(done["superseded_id"])),
+    )
+
+
+@candidates.command(epilog=example('ec decision candidates reject 5be0c7a1 --reason "A one-off"'))
+def reject(
+    candidate_id: CandidateId, reason: Annotated[str | None, typer.Option(help="Why.")] = None, as_json: AsJson = False
+) -> None:
+    """Turn a candidate down. It is not proposed again."""
+    with current_project() as project:
+        done = review.reject(project, shell_caller(project), candidate_id, reason)
+    emit(done, as_json, lambda _: say(f"Candidate {short(done['candidate_id'])} is rejected."))
+
+
+@candidates.command(epilog=example("ec decision candidates reopen 5be0c7a1"))
+def reopen(candidate_id: CandidateId, as_json: AsJson = False) -> None:
+    """Put a rejected candidate back in the queue."""
+    with current_project() as project:
+        done = review.reopen(project, shell_caller(project), candidate_id)
+    emit(done, as_json, lambda _: say(f"Candidate {short(done['id'])} is pending."))
+
+
+@candidates.command(epilog=example("ec decision candidates confirm-batch --source adr --min-confidence 0.6 --dry-run"))
+def confirm_batch(
+    min_confidence: Annotated[float, typer.Option(min=0, max=1, help="Confirm those that are at least this sure.")],
+    source: Annotated[str, typer.Option(help=SOURCE_HELP)] = findings.COMMIT,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List them, and confirm none.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Confirm all candidates of one source from a confidence up. It supersedes nothing."""
+
+    def show_batch(result: Data) -> None:
+        verb = "Would confirm" if dry_run else "Confirmed"
+        say(f"{verb} {counted(result['confirmed'], 'candidate')} (--source {source}).")
+        if rows := [(short(each["id"]), f"{each['confidence']:.2f}", each["title"]) for each in result["candidates"]]:
+            output.table(("ID", "SURE", "TITLE"), rows, "")
+
+    with current_project() as project, output.progress() as progress:
+        result = review.confirm_batch(
+            project,
+            shell_caller(project),
+            min_confidence=min_confidence,
+            source=source,
+            dry_run=dry_run,
+            progress=progress,
+        )
+    emit(result, as_json, show_batch)
+
+
+def show_candidate(candidate: Data, *, brief: bool = False) -> None:
+    old, origin = candidate["proposes_to_supersede"], candidate["origin"] or {}
+    parts = ", ".join(
+        f"{name.replace('_', ' ')} {part:.2f}" for name, part in candidate["confidence_breakdown"].items() if part
+    )
+    reviewed = candidate["reviewed_at"] and f"{local_time(candidate['reviewed_at'])} by {candidate['reviewed_by']}"
+    quotes = [each for source in candidate["sources"][: 2 if brief else None] for each in _quoted(source)]
+    say(candidate["title"], "bold")
+    output.fields(
+        [
+            ("ID", candidate["id"]),
+            ("Status", None if brief else candidate["review_status"]),
+            ("Reviewed", reviewed),
+            ("Note", candidate["review_note"]),
+            ("Confidence", f"{candidate['confidence']:.2f} ({parts})"),
+            ("ADR status", origin.get("status_raw")),
+            ("Scope", candidate["scope"]),
+            ("Why", clip(candidate["rationale"] or "", _MAX_SHOWN) if brief else candidate["rationale"]),
+            ("Rejected", rejected_lines(candidate["rejected_alternatives"])),
+            ("Files", ", ".join(candidate["files"])),
+            *((label, clip(text, _MAX_SHOWN) if brief else text) for label, text in quotes),
+            ("May replace", old and f"{short(old['id'])} {old['title']}"),
+        ]
+    )
+
+
+def _quoted(source: Data) -> list[tuple[str, str]]:
+    places = {
+        findings.COMMIT: f"commit {short(source['source_id'])}",
+        findings.SESSION: f"the {source['speaker'] or 'talk'}, in session {short(source['session_id'])}",
+        findings.AGENT: "an agent" + f", in session {short(source['session_id'])}" * bool(source["session_id"]),
+    }
+    in_file = source["source_id"] + f":{source['line']}" * bool(source["line"])
+    place = places.get(source["source_type"])
+    return [("From", f"{place}, {source['at'][:10]}" if place else in_file), ("Quote", source["quote"])]
+
+
+def _show_list(found: list[Data]) -> None:
+    rows = [
+        (short(each["id"]), f"{each['confidence']:.2f}", each["review_status"], each["source_type"], each["title"])
+        for each in found
+    ]
+    output.table(("ID", "SURE", "STATUS", "SOURCE", "TITLE"), rows, "No candidates found.")

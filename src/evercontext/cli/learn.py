@@ -1,0 +1,75 @@
+"""`ec learn`."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+
+from evercontext.cli import output
+from evercontext.cli.environment import current_project, example
+from evercontext.cli.output import AsJson, emit, say
+from evercontext.domain.text import clip, counted
+from evercontext.services.learning.watching import DEFAULT_LIMIT
+from evercontext.services.project import Data
+
+app = typer.Typer()
+
+_LISTED = 40
+_EXAMPLES = example("ec learn --dry-run", "ec learn --since v2.0")
+_LIMIT = typer.Option(
+    "--limit", "-n", min=1, max=100_000_000, metavar="N", help=f"The newest N commits; {DEFAULT_LIMIT:,} by default."
+)
+
+
+@app.command("archaeologize", epilog=_EXAMPLES, help="Another name for `ec learn`.")
+@app.command(epilog=_EXAMPLES)
+def learn(
+    since: Annotated[str | None, typer.Option(help="Read commits from this date, or after this git ref.")] = None,
+    until: Annotated[str | None, typer.Option(help="Read commits up to this date or git ref.")] = None,
+    limit: Annotated[int | None, _LIMIT] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List what would be learned, and store nothing.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Learn from ADRs, git history, agents' rule files and WHY: comments. Calls no model; safe to run again."""
+    emit(learn_here(since, until, limit, dry_run=dry_run), as_json, show_learned)
+
+
+def learn_here(
+    since: str | None = None, until: str | None = None, limit: int | None = None, *, dry_run: bool = False
+) -> Data:
+    from evercontext.services.learning import learn as learning  # `ec status` shares a module with `ec enable`
+
+    with current_project() as project, output.progress() as progress:
+        return learning.learn(project, learning.Stretch(since, until, limit), dry_run=dry_run, progress=progress)
+
+
+def show_learned(result: Data) -> None:
+    def news(part: Data, **nouns: str) -> str:
+        return ", ".join(f"{part[name]:,} {label}" for name, label in nouns.items() if part[name]) or "nothing new"
+
+    adrs, commits = result["adrs"], result["commits"]
+    queued = {"candidates": "to review"}
+    say("This would be learned:" if result["dry_run"] else "Learned:", "bold green")
+    output.fields(
+        [
+            (
+                counted(adrs["found"], "ADR"),
+                news(adrs, decisions="as decisions", **queued, updated="updated", purged="left out as purged"),
+            ),
+            (counted(commits["read"], "commit"), news(commits, linked="linked to decisions", **queued)),
+            (counted(result["rules"]["found"], "rule"), news(result["rules"], **queued)),
+            (counted(result["comments"]["found"], "comment"), news(result["comments"], **queued)),
+        ]
+    )
+    if result["dry_run"] and (learned := result["learned"]):
+        say()
+        rows = [
+            (each["what"], clip(each["source"], 40) if "." in each["source"] else each["source"][:8], each["title"])
+            for each in learned
+        ]
+        output.table(("AS", "FROM", "TITLE"), rows[:_LISTED], "")
+        if len(rows) > _LISTED:
+            say(f"and {len(rows) - _LISTED:,} more; --json lists them.")
+    elif result["pending_candidates"] and not result["dry_run"]:
+        say(f"\n`ec review` takes you through {counted(result['pending_candidates'], 'candidate')}.")

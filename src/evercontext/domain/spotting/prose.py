@@ -1,0 +1,112 @@
+"""What an author says in their own voice, as sentences that know where they stand in the text."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+MAX_SENTENCE = 700  # a longer one is something pasted
+
+_FENCE = re.compile(r"\s*(?:[-*+]\s+)?(`{3,}|~{3,})")
+_BULLET = re.compile(r"\s*(?:[-*+•]|\d{1,3}[.)])\s+(?:\[[ xX]\]\s+)?")
+_HEADING = re.compile(r" {0,3}#{1,6}\s+(.*)")
+_NOT_PROSE = re.compile(r"\s*(?:[>|$]|@@ |\d+[→\t]|[-=*_]{3,}\s*$|[A-Za-z]+(?:-[A-Za-z]+)*-(?:[Bb]y|[Ii]d|on|to):)")
+_OPENING_TAG = re.compile(r"\s*<(!--|[a-z]+(?:[-_][a-z]+)+)[ >\n]?")  # hosts wrap what they add in such tags
+_INJECTED = re.compile(r"\s*(?:## Related Decisions|Recorded data from this repository|### \d+\. .*\n\s*ID: `)")
+_OF_INJECTED = re.compile(r"\s*$|\s{2}|### \d+\. |Recorded data from|\d+ more left out|[A-Z][a-z]+: ")
+_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\betc)(?<!\bcf)[.!?]+[)\"'*_]{0,2}(?=\s)|[。！？]")
+_CODE = re.compile(r"`[^`\n]{1,200}`")
+_LINK = re.compile(r"\[([^\[\]\n]{1,200})\]\([^()\s]{1,500}\)")
+_EMPHASIS = re.compile(r"(?<![\w*/])\*{1,3}(?=[\w`\"(])([^*]{1,300}?)(?<=\S)\*{1,3}(?![\w*/])")
+
+
+@dataclass(frozen=True)
+class Block:
+    """A paragraph or a list item, and the heading that it is under."""
+
+    start: int
+    end: int
+    is_item: bool
+    heading: str
+
+
+@dataclass(frozen=True)
+class Sentence:
+    """`text` is on one line and without markup. The original is from `start` to `end`."""
+
+    text: str
+    start: int
+    end: int
+    block: int
+
+
+def blocks(text: str) -> Iterator[Block]:
+    """Without code, quotations, tables, trailers, and whatever a host or a hook has added."""
+    start, end, is_item, heading = -1, 0, False, ""
+    for at, line in _spoken_lines(text):
+        title, bullet = _HEADING.match(line), _BULLET.match(line)
+        aside = bool(title or not line.strip() or _NOT_PROSE.match(line))
+        aside = aside or (start < 0 and not bullet and line.startswith(("    ", "\t")))
+        if start >= 0 and (aside or bullet):
+            yield Block(start, end, is_item, heading)
+            start = -1
+        heading = plain(title[1]) if title else heading
+        if not aside:
+            if start < 0:
+                start, is_item = at + (bullet.end() if bullet else len(line) - len(line.lstrip())), bool(bullet)
+            end = at + len(line.rstrip())
+    if start >= 0:
+        yield Block(start, end, is_item, heading)
+
+
+def sentences(text: str, *, wrapped: bool = True) -> list[Sentence]:
+    """Unless the text is `wrapped`, a line that starts with a capital starts a sentence."""
+    return [each for number, block in enumerate(blocks(text)) for each in sentences_of(text, block, number, wrapped)]
+
+
+def sentences_of(text: str, block: Block, number: int = 0, wrapped: bool = True) -> Iterator[Sentence]:
+    part = _CODE.sub(lambda code: "x" * len(code[0]), text[block.start : block.end])
+    breaks = [] if wrapped else [found.start() for found in re.finditer(r"\n(?=[A-Z*])", part)]
+    at = 0
+    for end in sorted({*(found.end() for found in _END.finditer(part)), *breaks, len(part)}):
+        piece = part[at:end]
+        start = block.start + at + len(piece) - len(piece.lstrip())
+        if piece.strip() and len(piece) <= MAX_SENTENCE:
+            yield Sentence(plain(text[start : block.start + end]), start, block.start + end, number)
+        at = end
+
+
+def spoken(text: str) -> str:
+    return "\n".join(text[block.start : block.end] for block in blocks(text))
+
+
+def plain(text: str) -> str:
+    return _EMPHASIS.sub(r"\1", _LINK.sub(r"\1", " ".join(text.split())))
+
+
+def as_title(text: str) -> str:
+    """A name in code, such as `pnpm` or toString, keeps its case."""
+    text = text.strip(" ,;:—–-").rstrip(".!")
+    first = text.partition(" ")[0]
+    return text[:1].upper() + text[1:] if first.replace("'", "").isalpha() and first.islower() else text
+
+
+def _spoken_lines(text: str) -> Iterator[tuple[int, str]]:
+    """Each line and where it starts. One that is not the author's own comes as a blank."""
+    at, closer, injected = 0, "", False
+    for line in text.split("\n"):
+        injected = bool(_INJECTED.match(text, at, at + 600) and line.strip()) or (
+            injected and bool(_OF_INJECTED.match(line))
+        )
+        hidden = injected or bool(closer)
+        if closer:
+            closed = line.strip().startswith(closer) if closer[0] in "`~" else closer in line
+            closer = "" if closed else closer
+        elif fence := _FENCE.match(line):
+            hidden, closer = True, "" if fence[1] in line[fence.end() :] else fence[1]
+        elif tag := _OPENING_TAG.match(line):
+            closer = "-->" if tag[1] == "!--" else f"</{tag[1]}>"
+            hidden, closer = True, "" if closer in line or line.rstrip().endswith("/>") else closer
+        yield at, "" if hidden else line
+        at += len(line) + 1

@@ -1,0 +1,109 @@
+"""Decisions that someone wrote down beside the code: rules in an agent's instruction files, and marked comments."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from evercontext.domain.spotting import prose
+from evercontext.domain.spotting.choices import Choice, alternative_in, split_reason
+from evercontext.domain.terms import terms
+from evercontext.domain.text import clip
+
+MARKERS = ("WHY:", "DECISION:")
+
+_RULE_FILE = re.compile(r"(?i)(?:^|/)(?:(?:claude|agents)\.md|\.cursorrules|\.(?:cursor|claude)/rules/.+\.mdc?)$")
+_MAX_TITLE, _MAX_RULE, _MAX_COMMENT_LINES = 200, 1_500, 15
+_NORM = re.compile(
+    r"(?i)(?:^|[:;,—] ?|\b(?:we|you|please) )(?:always|never|do not|don['’]t|avoid|prefer|only use|use only)\b"
+    r"|\b(?:must|shall|should(?:n['’]t)?|forbidden|banned|not allowed|mandatory|instead of|rather than)\b"
+    r"|\b(?:is|are) (?:always|never)\b|\b(?:we|you) (?:use|chose|decided)\b"
+)
+_IMPERATIVE = re.compile(
+    r"(?i)(?:[^.:]{1,40}: )?(?:use|keep|put|store|name|write|follow|wrap|return|validate|place|pin|treat|ensure"
+    r"|make sure|log|raise|throw|import|declare|define|prefix|group|handle|mock|no|all|every|only)\b"
+)
+_OF_RULES = re.compile(
+    r"(?i)\b(?:rules?|conventions?|guidelines?|style|standards?|principles?|constraints?|decisions?)\b"
+)
+_OF_DONTS = re.compile(r"(?i)^\W*(?:never|do not|don['’]ts?|avoid|forbidden|what not to do|anti-?patterns?)\W*$")
+_HOW_TO = re.compile(r"(?i)[^`]{0,40}`[^`]+`\W*(?:$|to |for |[-—#] )|this (?:file|document) ")
+_COMMENT = re.compile(
+    r"(?P<code>.*?)(?P<sign>#+|//[/!]?|/\*+|\(\*|\{-|<!--|--|;+|%+|\"\"\"|'''|^\s*\*)\s*(?:WHY|DECISION):\s*(?P<text>.*)"
+)
+_CLOSER = re.compile(r"\*/|\*\)|-\}|-->|\"\"\"|'''")
+_OTHER_NOTE = re.compile(r"[A-Z]{3,}(?:\(.*\))?:|@\w|noqa|eslint-|pylint:|type: ")
+
+
+def is_rule_file(path: str) -> bool:
+    return bool(_RULE_FILE.search(path))
+
+
+def rules(text: str) -> Iterator[Choice]:
+    """A list item is one rule, with its reasons. Of a paragraph, each sentence that lays something down is."""
+    for block in prose.blocks(text):
+        found = list(prose.sentences_of(text, block, wrapped=block.is_item))
+        starts = [at for at, each in enumerate(found) if _lays_down(each.text, block)]
+        starts = [0] * bool(starts) if block.is_item else starts
+        for first, beyond in zip(starts, [*starts[1:], len(found)], strict=False):
+            quote = text[found[first].start : found[beyond - 1].end]
+            lead = "Avoid: " * bool(_OF_DONTS.match(block.heading) and not _NORM.search(found[first].text))
+            if len(quote) <= _MAX_RULE and len(terms(quote)) > 1 and not quote.rstrip("*").endswith(":"):
+                parts = [lead + found[first].text, *(each.text for each in found[first + 1 : beyond])]
+                yield _written(parts, quote, text.count("\n", 0, found[first].start) + 1)
+
+
+def comments(text: str) -> Iterator[tuple[Choice, int]]:
+    """Each with the line of the code that it is about. A WHY right after a DECISION is its reason."""
+    lines, at = text.split("\n"), 0
+    while at < len(lines):
+        found = _comment_in(lines[at])
+        first, at = at, at + 1
+        if found is None:
+            continue
+        said = [found["text"]]
+        while at < min(len(lines), first + _MAX_COMMENT_LINES) and (more := _continued(found, said, lines[at])):
+            said.append(more)
+            at += 1
+        whole = re.sub(r"[.\s]*\bWHY:\s*", ". ", _CLOSER.split(" ".join(said))[0]).strip()
+        parts = [each.text for each in prose.sentences_of(whole, prose.Block(0, len(whole), False, ""))]
+        if parts and len(terms(whole)) > 1:
+            quote = "\n".join([lines[first][found.start("sign") :], *lines[first + 1 : at]]).strip()
+            yield _written(parts, quote, first + 1), first + 1 if found["code"].strip() else at + 1
+
+
+def _lays_down(sentence: str, block: prose.Block) -> bool:
+    if sentence.endswith("?") or (_HOW_TO.match(sentence) and not _NORM.search(sentence)):
+        return False
+    listed = block.is_item and (_OF_DONTS.match(block.heading) or _OF_RULES.search(block.heading))
+    return bool(listed or _NORM.search(sentence) or _IMPERATIVE.match(sentence))
+
+
+def _written(parts: list[str], quote: str, line: int) -> Choice:
+    if len(parts) > 1 and len(terms(parts[0])) < 2:  # a label, such as "Money."
+        parts = [f"{parts[0].rstrip('.')}: {parts[1]}", *parts[2:]]
+    head, *cause = re.split(r"(?i),? \b(?:because|since)\b ", parts[0], maxsplit=1)
+    title = clip(prose.as_title(head), _MAX_TITLE)
+    reasons = parts if title.endswith("…") else [*(prose.as_title(each) + "." for each in cause), *parts[1:]]
+    rejected = (
+        alternative_in(split_reason(head)[0], over=True) if re.search(r"(?i)\b(use|prefer|chose)\b", head) else None
+    )
+    rejected = rejected or alternative_in(head)
+    return Choice(title, " ".join(reasons) or None, quote, [rejected] if rejected else [], line)
+
+
+def _comment_in(line: str) -> re.Match[str] | None:
+    """None also for a marker inside a string."""
+    found = _COMMENT.match(line) if len(line) < 1_000 and any(marker in line for marker in MARKERS) else None
+    in_string = found and any(found["code"].replace("\\" + mark, "").count(mark) % 2 for mark in "\"'`")
+    return None if in_string else found
+
+
+def _continued(first: re.Match[str], said: list[str], line: str) -> str | None:
+    sign, text = first["sign"].strip(), line.strip()
+    if sign[0] in "/({<\"'*" and not sign.startswith("//"):  # a block, which runs to its closer
+        text = "" if _CLOSER.search(said[-1]) else text if text.startswith("*/") else text.lstrip("* ")
+    else:
+        text = text.removeprefix(sign).strip() if text.startswith(sign) and not first["code"].strip() else ""
+    is_reason = text.startswith("WHY:") and "DECISION:" in first[0] and not any("WHY:" in each for each in said)
+    return text if is_reason or not _OTHER_NOTE.match(text) else None

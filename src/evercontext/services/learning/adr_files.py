@@ -1,0 +1,128 @@
+"""The worktree's ADRs: which record each is, which version of it, and whether that is news to the store."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import posixpath
+from dataclasses import dataclass, field
+
+from sqlalchemy import select
+
+from evercontext.domain import moments
+from evercontext.git import past
+from evercontext.providers import adr
+from evercontext.providers.adr import Adr
+from evercontext.services.learning import identities
+from evercontext.services.learning.run import Run
+from evercontext.services.project import Data
+from evercontext.store import meta
+from evercontext.store.models import OperationRow
+
+VERSION = ("path", "digest", "source_commit", "changed_at", "draft_of")  # of an origin
+
+
+@dataclass
+class AdrFile:
+    """`known` is the origin that the store has for it. `replaces` is only a claim while the record is not accepted."""
+
+    record: Adr
+    text: str
+    id: str = ""
+    lineage: past.Lineage | None = None
+    version: Data = field(default_factory=dict)
+    known: Data = field(default_factory=dict)
+    successor: AdrFile | None = None
+    replaces: AdrFile | None = None
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.text.encode()).hexdigest()[:32]
+
+    @property
+    def status(self) -> str | None:
+        """An older record often goes on calling itself accepted."""
+        return "superseded" if self.successor and self.record.status in ("accepted", None) else self.record.status
+
+
+def find(run: Run) -> list[AdrFile]:
+    def load(path: str) -> str | None:
+        run.progress("Looking for ADRs", 0, 0)
+        return run.text_of(path)
+
+    records = adr.discover(sorted(run.tree.paths), load)
+    homes = {posixpath.dirname(each.path) for each in records}
+    for path in [path for path in run.unreadable if not (adr.may_be_record(path) or posixpath.dirname(path) in homes)]:
+        del run.unreadable[path]
+    found = {each.path: AdrFile(each, run.text_of(each.path) or "") for each in records if run.may_name([each.path])}
+    _identify(run, found)
+    _follow_supersessions(found)
+    return list(found.values())
+
+
+def is_news(run: Run, file: AdrFile) -> bool:
+    if run.committed_only and file.version["draft_of"]:
+        return False
+    if not file.known:
+        return True
+    if any(file.known.get(name) != file.version[name] for name in ("digest", "path")):
+        return not _is_behind(run, file)
+    has_successor = file.successor is not None and file.successor.id != file.known.get("successor_id")
+    return has_successor or bool(file.known.get("draft_of") and not file.version["draft_of"])
+
+
+def _identify(run: Run, found: dict[str, AdrFile]) -> None:
+    """History is read only if some file is not as it was last learned."""
+    with run.project.db.write() as db:
+        clone, known = meta.clone_id(db), identities.known_origins(db)
+    settled = {(each.get("path"), each.get("digest")): name for name, each in known.items() if not each.get("draft_of")}
+    if all((path, file.digest) in settled for path, file in found.items()):
+        for path, file in found.items():
+            file.id = settled[path, file.digest]
+            file.known = known[file.id]
+            file.version = {name: file.known.get(name) for name in VERSION}
+        return
+    run.progress("Following ADRs through history", 0, 0)
+    lineages = past.lineages(run.project.repository, run.project.head(), found)
+    versions = {path: _version(run, found[path], lineage, clone) for path, lineage in lineages.items()}
+    with run.project.db.read() as db:
+        ids = identities.identify(db, lineages, versions)
+    for path, file in found.items():
+        file.id, file.lineage, file.version = ids[path], lineages[path], versions[path]
+        file.known = known.get(file.id, {})
+
+
+def _version(run: Run, file: AdrFile, lineage: past.Lineage, clone: str) -> Data:
+    path, commit = file.record.path, next(iter(lineage.commits), None)
+    is_draft = commit is None or path in run.uncommitted
+    whole = os.path.join(run.project.locations.worktree, path)
+    changed_at = moments.from_epoch(os.path.getmtime(whole) if is_draft else lineage.commits[commit or ""])
+    return dict(zip(VERSION, (path, file.digest, commit, changed_at, clone if is_draft else None), strict=True))
+
+
+def _follow_supersessions(found: dict[str, AdrFile]) -> None:
+    records = [each.record for each in found.values()]
+
+    def named(references: tuple[adr.Reference, ...], source: AdrFile) -> list[AdrFile]:
+        return [found[hit.path] for each in references if (hit := adr.resolve(each, source.record, records))]
+
+    for file in found.values():
+        successors = sorted(named(file.record.superseded_by, file), key=lambda each: each.record.status != "accepted")
+        file.successor = next(iter(successors), None)
+    for newer in found.values():
+        for older in named(newer.record.supersedes, newer):
+            newer.replaces = newer.replaces or older
+            if newer.record.status in ("accepted", "superseded") and newer.successor is not older:
+                older.successor = older.successor or newer
+
+
+def _is_behind(run: Run, file: AdrFile) -> bool:
+    """An old branch, or a teammate who has not pulled, must not undo an edit."""
+    digest = OperationRow.payload["origin"]["digest"].as_string()
+    with run.project.db.read() as db:
+        clone = meta.get(db, "clone")
+        earlier = set(db.scalars(select(digest).where(OperationRow.record_id == file.id)))
+    has_seen = file.known.get("source_commit") in (None, *(file.lineage.commits if file.lineage else ()))
+    if has_seen and file.known.get("draft_of") in (None, clone):
+        return False
+    return file.digest in earlier or file.version["changed_at"] < (file.known.get("changed_at") or "")[:19]

@@ -1,0 +1,202 @@
+"""ADRs as decisions and candidates. Once learned, a record changes only when its file has."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Iterator
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from evercontext.domain import anchors, findings, lifecycle
+from evercontext.domain.findings import Finding, Source
+from evercontext.domain.records import DECISION, Record
+from evercontext.domain.text import clip
+from evercontext.providers import adr
+from evercontext.services import drafts
+from evercontext.services.candidates import queue
+from evercontext.services.learning import adr_files, identities
+from evercontext.services.learning.adr_files import AdrFile
+from evercontext.services.learning.run import Run
+from evercontext.services.project import Data
+from evercontext.store import log
+from evercontext.store.models import Candidate
+
+PART = "adrs"
+
+_STATES: dict[str | None, str] = {
+    "accepted": lifecycle.FRESH,
+    "superseded": lifecycle.SUPERSEDED,
+    "rejected": lifecycle.CONTRADICTED,
+    "deprecated": lifecycle.CONTRADICTED,
+}
+_TEXTS = ("title", "rationale", "rejected_alternatives")
+_MAX_NAMED, _SMALL_TREE, _MAX_WARNINGS = 25, 50, 5
+
+
+def learn(run: Run) -> None:
+    found = adr_files.find(run)
+    run.counts[PART]["found"] = len(found)
+    news = [each for each in found if adr_files.is_news(run, each)]
+    records, drafted = {each.record.path for each in found}, []
+    for at, file in enumerate(news):
+        run.progress("Reading ADRs", at, len(news))
+        drafted += [(file, fields)] if (fields := _fields(run, file, records)) else []
+    author = run.project.author
+    with run.project.db.write() as db:
+        stored, erased = log.load(db, [each.id for each in news]), log.erased(db)
+        waiting, changes, decided = queue.Queue(run.project, db), [], []
+        for file, fields in drafted:
+            if file.id in erased:
+                run.counts[PART]["purged"] += 1
+            elif file.id in stored or file.status in _STATES:
+                changes += (
+                    _update(run, file, fields, stored[file.id]) if file.id in stored else _create(run, file, fields)
+                )
+                decided.append(file.id)
+            else:
+                _propose(run, db, waiting, file, fields)
+        log.write(db, author, changes)
+        log.write(db, author, list(_statuses(db, decided, stored)))
+        log.write(db, author, queue.awaiting(db, [each for each in decided if each not in stored]))
+        queue.settle(db, dict.fromkeys(decided, author))
+        _forget_vanished(run, db, {each.id for each in found})
+
+
+def _fields(run: Run, file: AdrFile, records: set[str]) -> Data | None:
+    """A text with a secret is read again once redacted: the reader cuts it, and half a secret matches no pattern."""
+    privacy, path = run.project.privacy, file.record.path
+    if privacy.excludes(file.text):
+        run.warnings.append(f"{path} matches capture.exclusions.content_patterns, and is left out.")
+        return None
+    if (cleaned := privacy.clean(file.text)) != file.text:
+        file.record = adr.read(path, cleaned) or file.record
+    record = file.record
+    fields = drafts.checked(
+        privacy,
+        title=clip(record.title, drafts.MAX_TITLE) if any(map(str.isalnum, record.title)) else path,
+        rationale=record.rationale,
+        tags=list(record.tags),
+        rejected_alternatives=[{"alternative": name, "reason": why} for name, why in record.rejected],
+    )
+    named = run.may_name(_governed(run, record, records))[:_MAX_NAMED]
+    _anchors(run, named)  # their files are read now, and not while the store is locked
+    return fields | {"origin": _origin(run, file) | {"named": named}}
+
+
+def _origin(run: Run, file: AdrFile) -> Data:
+    record, privacy = file.record, run.project.privacy
+    origin = file.version | {
+        "source_type": findings.ADR,
+        "number": None if record.number is None else str(record.number),
+        "date": record.date,
+        "status": file.status,
+        "status_raw": privacy.clean_optional(record.status_raw, 300),
+        "superseded_by": [privacy.clean(each.written, 300) for each in record.superseded_by],
+        "successor_id": file.successor and file.successor.id,
+        "tickets": [each for each in record.tickets[:20] if privacy.clean(each) == each],
+    }
+    unchanged = all(file.known.get(name) == origin[name] for name in ("status_raw", "superseded_by"))
+    if unchanged and not file.successor and file.known.get("successor_id"):  # which is not in this checkout
+        return origin | {name: file.known.get(name) for name in ("status", "successor_id")}
+    return origin
+
+
+def _governed(run: Run, record: adr.Adr, records: set[str]) -> Iterator[str]:
+    """No other record, and no folder that is most of the repository: it would match any prompt with a path in it."""
+    homes, paths = {posixpath.dirname(path) for path in records} - {""}, run.tree.paths
+    for target in run.tree.targets(record.paths, record.path):
+        is_folder = anchors.kind_of(target) == anchors.FOLDER and len(paths) > _SMALL_TREE
+        is_most = is_folder and 2 * sum(path.startswith(target) for path in paths) > len(paths)
+        if not (target in records or posixpath.dirname(target) in homes or is_most):
+            yield target
+
+
+def _create(run: Run, file: AdrFile, fields: Data) -> list[log.Change]:
+    _tally(run, "decisions", "decision", file, fields)
+    about = {"kind": DECISION, "source": "learn", "branch": run.baselines.branch}
+    return [(file.id, "create", about | fields | {"anchors": _anchors(run, fields["origin"]["named"])})]
+
+
+def _update(run: Run, file: AdrFile, fields: Data, stored: Record) -> list[log.Change]:
+    before, origin = stored.origin or {}, fields["origin"]
+    if before == origin:  # another run was quicker
+        return []
+    if any(before.get(name) != origin[name] for name in ("digest", "path", "status")):
+        _tally(run, "updated", "update", file, fields)
+    if before.get("digest") == origin["digest"]:
+        return [(file.id, "update", {"origin": origin | {"named": before.get("named", [])}})]
+    given = {name: fields[name] for name in _TEXTS} | {"tags": list(dict.fromkeys(stored.tags + fields["tags"]))}
+    texts = {name: value for name, value in given.items() if value != getattr(stored, name)}
+    # One that is gone from the worktree may still be named, and its link follows it.
+    dropped = run.tree.targets(each for each in before.get("named", ()) if each not in origin["named"])
+    links = {
+        "link": _anchors(run, [each for each in origin["named"] if each not in before.get("named", ())]),
+        "unlink": [{"kind": anchors.kind_of(each), "target": each} for each in dropped],
+    }
+    changes = [(file.id, "update", texts | {"origin": origin})]
+    return changes + [(file.id, kind, {"anchors": listed}) for kind, listed in links.items() if listed]
+
+
+def _statuses(db: Session, decided: list[str], stored: dict[str, Record]) -> Iterator[log.Change]:
+    """Only where the file's word has changed, so that a status set by hand outlasts an edit."""
+    now = log.load(db, decided)
+    origins = {name: now[name].origin or {} for name in decided}
+    existing = log.load(db, [each["successor_id"] for each in origins.values() if each.get("successor_id")])
+    for name, origin in origins.items():
+        before = (stored[name].origin or {}) if name in stored else {"status": "accepted"}
+        state, successor = _STATES.get(origin.get("status")), origin.get("successor_id")
+        if (state, successor) == (_STATES.get(before.get("status")), before.get("successor_id")):
+            continue
+        by = {"by": successor} if successor in existing else {}
+        if by and state == lifecycle.SUPERSEDED:
+            yield name, "supersede", by
+        elif state or before.get("status") in _STATES:  # one that is proposed again is in doubt
+            change = {"status": state or lifecycle.STALE, "clears": sorted(now[name].promotions)}
+            yield name, "status", change | (by if state == lifecycle.CONTRADICTED else {})
+
+
+def _propose(run: Run, db: Session, waiting: queue.Queue, file: AdrFile, fields: Data) -> None:
+    record = file.record
+    quote = run.project.privacy.clean(record.decision or record.title)
+    source = Source(findings.ADR, record.path, quote, file.version["changed_at"])
+    finding = Finding(source, fields, fields["origin"]["named"], id=file.id)
+    candidate = db.scalar(select(Candidate).where(Candidate.id == file.id))
+    if candidate is None:
+        candidate = waiting.propose(finding)[1]
+        _tally(run, "candidates", "candidate", file, fields)
+    elif candidate.review_status == findings.ERASED:
+        run.counts[PART]["purged"] += 1
+        return
+    else:
+        if candidate.review_status == findings.PENDING and file.known.get("digest") != file.digest:
+            _tally(run, "updated", "update", file, fields)
+        waiting.revise(candidate, finding)
+    if candidate and file.replaces:
+        candidate.supersedes_id = file.replaces.id
+
+
+def _forget_vanished(run: Run, db: Session, present: set[str]) -> None:
+    """A decision outlives its file. A candidate does not."""
+    known = identities.known_origins(db)
+    gone = [name for name, origin in known.items() if name not in present and origin.get("path") not in run.tree.paths]
+    for each in db.scalars(
+        select(Candidate).where(Candidate.id.in_(gone), Candidate.review_status == findings.PENDING)
+    ):
+        db.delete(each)
+    in_force = [
+        name for name, record in log.load(db, gone).items() if name in gone and record.status == lifecycle.FRESH
+    ]
+    run.warnings += [
+        f"{known[name].get('path')} is not in this checkout. Its decision, {name[:8]}, stays in force."
+        for name in in_force[:_MAX_WARNINGS]
+    ]
+
+
+def _anchors(run: Run, targets: list[str]) -> list[Data]:
+    return [vars(run.baselines.anchor(target)) for target in targets]
+
+
+def _tally(run: Run, counter: str, what: str, file: AdrFile, fields: Data) -> None:
+    run.counts[PART][counter] += 1
+    run.note(what, file.id, fields["title"], file.record.path)

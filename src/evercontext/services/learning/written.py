@@ -1,0 +1,100 @@
+"""Candidates from agents' rule files, and from WHY: and DECISION: comments."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator
+
+from sqlalchemy import select
+
+from evercontext.domain import findings, moments, wire
+from evercontext.domain.findings import Finding, Source
+from evercontext.domain.spotting import written
+from evercontext.domain.spotting.choices import Choice
+from evercontext.domain.spotting.mentions import is_code, is_vendored
+from evercontext.git import past
+from evercontext.providers import front_matter, symbols
+from evercontext.services.candidates import queue, spotted
+from evercontext.services.learning.run import Run
+from evercontext.store.models import Candidate, CandidateSource
+
+RULES, COMMENTS = "rules", "comments"
+
+Reader = Callable[[Run, str, str], Iterator[tuple[Choice, list[str]]]]
+_MAX_PER_FILE = 300
+
+
+def learn(run: Run, only: Collection[str] | None = None) -> None:
+    """From all files, or from `only` those."""
+    rule_files = [path for path in run.tree.paths if written.is_rule_file(path) and not is_vendored(path)]
+    _learn(run, RULES, findings.RULE, _rules, rule_files, only)
+    marked = past.holding(run.project.repository, written.MARKERS)
+    _learn(run, COMMENTS, findings.COMMENT, _comments, filter(is_code, marked), only)
+
+
+def _learn(
+    run: Run, part: str, source_type: str, read: Reader, paths: Iterable[str], only: Collection[str] | None
+) -> None:
+    def is_due(path: str) -> bool:
+        return (only is None or path in only) and not (run.committed_only and path in run.uncommitted)
+
+    due = sorted(run.may_name(path for path in paths if path in run.tree.paths and is_due(path)))
+    found: list[Finding] = []
+    for at, path in enumerate(due):
+        run.progress(f"Reading {part}", at, len(due))
+        source, text = Source(source_type, path, "", moments.now()), run.project.privacy.clean(run.text_of(path) or "")
+        listed = [
+            spotted.finding_of(run.project.privacy, choice, source, files) for choice, files in read(run, path, text)
+        ]
+        found += filter(None, listed[:_MAX_PER_FILE])
+        run.warnings += [f"Only the first {_MAX_PER_FILE} {part} of {path} are taken."] * (len(listed) > _MAX_PER_FILE)
+    run.counts[part].update(files=len(due), found=len(found))
+    said = {(each.source.source_id, each.source.quote) for each in found}
+    with run.project.db.write() as db:  # what its file no longer says is no longer a candidate
+        waiting = select(CandidateSource).join(Candidate).where(Candidate.review_status == findings.PENDING)
+        gone = [
+            row.number
+            for row in db.scalars(waiting.where(CandidateSource.source_type == source_type))
+            if is_due(row.source_id) and row.source_id not in run.unreadable and (row.source_id, row.quote) not in said
+        ]
+        for candidate in queue.withdraw(db, CandidateSource.number.in_(gone)):
+            db.delete(candidate)
+    run.propose(part, found)
+
+
+def _rules(run: Run, path: str, text: str) -> Iterator[tuple[Choice, list[str]]]:
+    fields, body = front_matter.split(text)
+    folder = re.split(r"(?:^|/)\.(?:cursor|claude)(?:/|$)", posixpath.dirname(path))[0]
+    globs = [] if fields.get("alwaysapply") is True else _globs(fields.get("globs") or fields.get("paths") or [])
+    reach = [posixpath.join(folder, glob if "/" in glob or not folder else f"**/{glob}") for glob in globs]
+    reach = list(filter(wire.stays_inside, reach)) or [folder + "/"] * bool(folder)
+    for rule in written.rules("\n" * text.count("\n", 0, len(text) - len(body)) + body):
+        yield rule, run.tree.named_in(rule.quote, path) or reach
+
+
+def _globs(given: object) -> list[str]:
+    """A list, or names between commas. Anchors know no braces, so those are spelt out."""
+    text = ",".join(map(str, given)) if isinstance(given, list) else str(given)
+    found = [
+        each.strip(" \"'").removeprefix("./").lstrip("/") for each in re.findall(r"(?:\{[^{}]*\}|[^,])+", text[:2_000])
+    ]
+    for _ in range(3):
+        parts = [re.fullmatch(r"(.*?)\{([^{}]*)\}(.*)", glob) or glob for glob in found[:50]]
+        found = [
+            glob
+            for each in parts
+            for glob in (
+                [each] if isinstance(each, str) else [each[1] + one.strip() + each[3] for one in each[2].split(",")]
+            )
+        ]
+    return [glob for glob in found if glob.strip("*/")]
+
+
+def _comments(run: Run, path: str, text: str) -> Iterator[tuple[Choice, list[str]]]:
+    """Each is tied to the definition that it stands in or above, and so goes stale with that alone."""
+    found = list(written.comments(text))
+    defined = symbols.symbols_in(path, text.encode()) if found else []
+    for comment, line in found:
+        around = [each for each in defined if each.start_line <= line <= each.end_line]
+        yield comment, [f"{path}::{around[-1].qualified_name}" if around else path]

@@ -1,0 +1,291 @@
+"""Candidates from live work, and their review."""
+
+import json
+import os
+import pty
+import shutil
+import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from evercontext.errors import InvalidInputError, ModelError, NotFoundError
+from evercontext.services import upkeep
+from evercontext.services.project import Project
+from tests.conftest import skip_unless_required
+from tests.support.agent import Agent
+from tests.support.box import PROGRAMS, titles, wait_until
+from tests.support.mock_model import MockModel
+from tests.support.team import converse, decide, sync, titles_in
+from tests.support.tools import RefusedError, caller
+
+CHOICE = "We chose advisory locks over Redis because they survive a failover."
+TITLE = "Choose advisory locks over Redis"
+
+
+def waiting(ec, *options):
+    return ec("decision", "candidates", "list", *options)
+
+
+def test_the_worker_finds_a_choice_which_is_injected_only_once_confirmed(box):
+    Agent(box).prompt("Add locking").write("locks.py", "x = 1\n").stop(f"All done.\n\n{CHOICE} Tests pass.")
+    box.settle()
+    box.holds_worker = True
+    assert box.cli("status")["candidates"] == 1
+    (found,) = waiting(box.cli)
+    assert (found["title"], found["quote"], found["files"], found["session_id"]) == (TITLE, CHOICE, ["locks.py"], "s")
+    assert found["confidence"] == pytest.approx(sum(found["confidence_breakdown"].values()))
+    assert CHOICE in box.cli("decision", "candidates", "show", found["id"][:8], text=True)
+    assert box.prompt("Move the advisory locks to Redis") == ""
+
+    done = box.cli("decision", "candidates", "confirm", found["id"][:8], "--scope", "Jobs", "--note", "Yes")
+    made = box.cli("decision", "show", done["decision_id"])
+    assert (made["scope"], made["files"], waiting(box.cli)) == ("Jobs", ["locks.py"], [])
+    assert titles(box.prompt("Move the advisory locks to Redis")) == [TITLE]
+    assert box.cli("decision", "candidates", "confirm", found["id"]) == done | {"promoted": False}
+    with pytest.raises(InvalidInputError, match="a decision now"):
+        box.cli("decision", "candidates", "reject", found["id"])
+
+
+def test_repeats_corroborate_and_a_rejected_one_stays_away(box, ec):
+    converse(box, "a", "Add locking", CHOICE)
+    converse(box, "a", "Why?", "I picked advisory locks over Redis, as Redis forgets.")
+    (first,) = waiting(ec)
+    converse(box, "b", "No, use advisory locks instead of Redis.")
+    (second,) = waiting(ec, "--session", "b")
+    assert (second["id"], len(second["sources"])) == (first["id"], 3)
+    assert [each["confidence_breakdown"]["corroboration"] for each in (first, second)] == [0, 0.1]
+
+    assert ec("decision", "candidates", "reject", first["id"], "--reason", "A one-off")["rejected"]
+    converse(box, "c", "Again", "We went with advisory locks rather than Redis because it is simple.")
+    ec("decision", "reset-extraction-markers")
+    assert (ec("decision", "extract-candidates", "--session", "a")["count"], waiting(ec)) == (0, [])
+    assert waiting(ec, "--status", "rejected")[0]["review_note"] == "A one-off"
+    with pytest.raises(InvalidInputError, match="was rejected"):
+        ec("decision", "candidates", "confirm", first["id"])
+    assert ec("decision", "candidates", "reopen", first["id"])["review_status"] == "pending"
+
+
+def test_injected_text_and_tool_output_are_no_sources(box, ec):
+    why = "We picked a durable spool over sockets because receivers go down."
+    decide(box, "Deliver webhooks through the retry queue", "--rationale", why)
+    context = box.prompt("Send webhooks through the retry queue", "s")
+    assert why in context
+    box.fire(
+        "PostToolUse", tool_name="Bash", tool_input={"command": f"echo {CHOICE}"}, tool_response={"stdout": CHOICE}
+    )
+    box.fire(
+        "Stop", last_assistant_message=f"{context}\nI went with a durable spool rather than sockets, as receivers fail."
+    )
+    converse(box, "other", f"What is this?\n{context}")
+    assert waiting(ec) == []
+    box.configure("decisions.auto_extract = false")
+    converse(box, "s", "Add locking", CHOICE)
+    assert (waiting(ec), ec("decision", "extract-candidates")["new"]) == ([], 1)
+
+
+def test_a_replacement_is_proposed_and_only_a_review_performs_it(box, ec):
+    box.commit({"locks.py": "", "cache.py": ""})
+    old = decide(box, "Take locks in Redis", "--file", "locks.py")
+    decide(box, "Cache pages in Redis", "--file", "cache.py")
+    Agent(box).prompt("Change it").write("locks.py", "x = 1\n").stop(CHOICE)
+    (found,) = waiting(ec)
+    assert found["proposes_to_supersede"]["id"] == old
+    assert ec("decision", "candidates", "confirm-batch", "--source", "all", "--min-confidence", "0")["confirmed"] == 0
+    assert f"supersede {old[:8]}" in ec("decision", "candidates", "confirm", found["id"])["warnings"][0]
+    assert ec("decision", "show", old)["superseded_by_id"] is None
+    assert ec("decision", "candidates", "confirm", found["id"], "--supersede")["superseded_id"] == old
+    assert ec("decision", "show", old)["superseded_by_id"] == found["id"]
+
+
+def test_of_racing_reviews_one_wins(box, ec):
+    converse(box, "s", "Add locking", CHOICE)
+    name = waiting(ec)[0]["id"]
+
+    def review(verb):
+        done = box.run(PROGRAMS / "ec", "decision", "candidates", verb, name, "--json", check=False)
+        return verb if done.returncode == 0 and True in json.loads(done.stdout).values() else None
+
+    with ThreadPoolExecutor(6) as pool:
+        (won,) = filter(None, pool.map(review, ["confirm", "confirm", "reject"] * 2))
+    assert titles_in(box) == [TITLE] * (won == "confirm")
+
+
+def test_review_takes_one_key_each(box, ec):
+    box.commit({"a.py": "a = 1\n", "b.py": "b = 1\n"})
+    kept, retired = decide(box, "Keep a", "--file", "a.py"), decide(box, "Keep b", "--file", "b.py")
+    box.commit({"a.py": "a = 2\n", "b.py": "b = 2\n"}, "Bump both")
+    converse(box, "s", "Never log tokens. Always pin images. Never vendor parsers. Always sign releases.")
+    order = [each["title"] for each in ec("review")["candidates"]]
+    assert "6 left" in ec("review", text=True, stdin="")
+    shown = ec("review", text=True, stdin="y?n\nseSign all tags\ndny")
+    assert ("+b = 2" in shown, "Bump both" in shown) == (True, True)
+    assert shown.endswith("2 confirmed, 1 rejected, 1 retired, 1 kept, 1 left.\n")
+    assert titles_in(box) == sorted(["Keep a", "Keep b", order[0], "Sign all tags"])
+    assert [ec("decision", "show", each)["staleness_status"] for each in (kept, retired)] == ["fresh", "contradicted"]
+
+    ours, theirs = pty.openpty()
+    with subprocess.Popen(
+        [PROGRAMS / "ec", "review"], stdin=theirs, stdout=theirs, cwd=box.repo, env=box.env
+    ) as program:
+        seen = b""
+        while b"quit" not in seen:
+            seen += os.read(ours, 4096)
+        wait_until(lambda: os.write(ours, b"y") and program.poll() is not None)  # with no Enter
+    assert (program.returncode, order[2] in titles_in(box)) == (0, True)
+
+
+def test_the_tools_and_the_review_of_what_agents_write(box, ec):
+    call = caller(box)
+    converse(box, "s", "Never log tokens.", CHOICE)
+    first, second = call("ec_decision_candidate_list", session_id="s", source_type="session")["candidates"]
+    assert call("ec_decision_candidate_get", candidate_id=first["id"][:8])["quote"] == CHOICE
+    old = call("ec_decision_candidate_confirm", candidate_id=first["id"])["decision_id"]
+    assert call("ec_decision_candidate_reject", candidate_id=second["id"]) == {
+        "candidate_id": second["id"],
+        "rejected": True,
+    }
+
+    box.configure("decisions.review_agent_writes = true")
+    made = call("ec_decision_create", title="Lock in etcd", rationale="It is there", files=["README.md"], tags=["ops"])
+    assert (made["review_status"], "ec review" in made["warnings"][0]) == ("pending", True)
+    assert call("ec_decision_supersede", old_id=old, new_id=made["id"])["superseded_by_id"] is None
+    assert "rejected" in call("ec_decision_create", title="Never log tokens")["warnings"][0]
+    with pytest.raises(RefusedError, match="Only the user"):
+        call("ec_decision_candidate_confirm", candidate_id=made["id"])
+    with pytest.raises(NotFoundError, match="A candidate has"):
+        ec("decision", "show", made["id"])
+    ec("decision", "create", "From the shell", session="s")
+    ec("note", "add", "rule", "A note", session="s")
+    box.write({"more.jsonl": '{"title": "Imported"}'})
+    ec("decision", "import", "more.jsonl", session="s")
+    for refused in (("decision", "candidates", "confirm", made["id"]), ("note", "add", "rule", "Everywhere", "-g")):
+        with pytest.raises(InvalidInputError):
+            ec(*refused, session="s")
+    decide(box, "By the user")
+    assert (titles_in(box), len(waiting(ec, "--source", "agent"))) == (["By the user", TITLE], 4)
+
+    ec("decision", "candidates", "confirm", made["id"], "--supersede")
+    now = ec("decision", "show", made["id"])
+    assert (now["files"], now["tags"], ec("decision", "show", old)["superseded_by_id"]) == (
+        ["README.md"],
+        ["ops"],
+        made["id"],
+    )
+
+
+def test_quotes_stay_in_the_clone_and_go_with_their_turn(team):
+    ann = team.clone("ann")
+    converse(ann, "s", "Never log tokens.", f"As zanzibar wished, {CHOICE}")
+    first, _ = waiting(ann.cli)
+    assert "zanzibar" in first["quote"]
+    ann.cli("decision", "candidates", "confirm", first["id"])
+    sync(ann)
+    assert (TITLE in team.history(), "zanzibar" in team.history(), "log tokens" in team.history()) == (
+        True,
+        False,
+        False,
+    )
+    done = ann.cli("purge", "session", "s", "--execute")
+    assert any(first["id"][:8] in note for note in done["still_held"])
+    assert (waiting(ann.cli, "--status", "all"), titles_in(ann)) == ([], [TITLE])
+    assert not any(word in ann.stored_bytes() for word in (b"zanzibar", b"log tokens"))
+
+
+def test_alternatives(box, ec):
+    rejected = ("Polling because it is slow", "polling :: it wakes the radio", "Carrier pigeons")
+    name = decide(box, "Push", *(word for each in rejected for word in ("--rejected", each)))
+
+    def problems():
+        return [each["problem"] for each in ec("decision", "alternatives", "audit", name)["problems"]]
+
+    assert ec("decision", "alternatives", "normalize", name, "--dry-run")["changed"]
+    assert problems() == ["reason_in_name", "duplicate", "missing_reason"]
+    tidy = ec("decision", "alternatives", "normalize", name)["rejected_alternatives"]
+    assert (tidy[0], problems()) == (
+        {"alternative": "Polling", "reason": "It is slow; it wakes the radio"},
+        ["missing_reason"],
+    )
+    for bad in ("{", '{"alternative": "x"}', '[{"reason": "x"}]', "[1]"):
+        with pytest.raises(InvalidInputError):
+            ec("decision", "alternatives", "set", name, bad)
+    ec("decision", "alternatives", "set", name, '[{"alternative": "Mail", "reason": "Slow"}]')
+    assert (problems(), len(ec("decision", "rejected-alternatives", name))) == ([], 1)
+
+
+class Completions(BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.server.requests.append(self.rfile.read(int(self.headers["Content-Length"])).decode())
+        answer = self.server.answers.pop(0)
+        body = json.dumps({"choices": [{"message": {"role": "assistant", "content": answer}}]}).encode()
+        self.send_response(401 if answer is None else 200)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
+
+
+def test_a_configured_model_reads_the_turns_and_must_quote_them(box, ec, monkeypatch):
+    def work(prompt, reply, *answers):
+        server.answers += answers
+        converse(box, "s", prompt, reply)
+        with Project(box.locations) as project:
+            upkeep.work(project)
+        return [each["title"] for each in waiting(ec)]
+
+    spotted = [
+        {
+            "title": "Shard by tenant",
+            "rationale": "Tenants never join",
+            "quote": "Tenants never join, hence one shard each.",
+        },
+        {"title": "Invented", "quote": "Nobody said any of this."},
+    ]
+    with ThreadingHTTPServer(("127.0.0.1", 0), Completions) as server:
+        server.requests, server.answers = [], []
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        address = f"http://127.0.0.1:{server.server_port}/v1"
+        box.configure(
+            f'[futures]\ndefault_backend = "openai"\ndefault_model = "m"\nbase_url = "{address}"\ndaily_calls = 3'
+        )
+        converse(box, "s", "Shard it ```\n", "Tenants never join,\nhence one shard each.\n```\nsome tool output\n```")
+        with pytest.raises(ModelError, match="Set OPENAI_API_KEY"):
+            ec("decision", "extract-candidates")
+        monkeypatch.setenv("OPENAI_API_KEY", "dummy")
+        assert work("ok", "ok", f"```json\n{json.dumps({'decisions': spotted})}\n```") == ["Shard by tenant"]
+        assert (waiting(ec)[0]["quote"], "tool output" in server.requests[0]) == (
+            "Tenants never join,\nhence one shard each.",
+            False,
+        )
+        assert TITLE in work("Add locking", CHOICE, "Sorry, no.")
+        assert "Never log tokens" in work("Never log tokens.", "Understood, I will not log them.", None)
+        assert "Always pin images" in work("Always pin images.", "Understood, I will pin them all.")
+        server.shutdown()
+    assert (len(server.requests), ec("status")["language_model"]["calls_today"]) == (3, 3)
+    log = box.state / "failures.log"
+    assert all(cause in log.read_text() for cause in ("not the JSON", "status 401", "used up"))
+    log.unlink()
+
+
+def test_the_claude_program_as_the_model_fires_no_hook(request, box, ec, monkeypatch):
+    if not shutil.which("claude"):
+        skip_unless_required(request, "claude", "Claude Code is not on PATH")
+    converse(box, "s", "Shard it", "Tenants never join, hence one shard each.")
+    box.configure('futures.default_backend = "claude"')
+    answer = {"decisions": [{"title": "Shard by tenant", "rationale": "They never join", "quote": "one shard each"}]}
+    with MockModel([], toolless=json.dumps(answer)) as model:
+        quiet = dict.fromkeys(
+            ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_AUTOUPDATER", "DISABLE_TELEMETRY"), "1"
+        )
+        scratch = dict.fromkeys(("CLAUDE_CODE_TMPDIR", "XDG_RUNTIME_DIR"), str(box.home))
+        for name, value in ({"ANTHROPIC_BASE_URL": model.url, "ANTHROPIC_API_KEY": "dummy"} | quiet | scratch).items():
+            monkeypatch.setenv(name, value)
+        assert [each["title"] for each in ec("decision", "extract-candidates", "s")["candidates"]] == [
+            "Shard by tenant"
+        ]
+    assert (ec("status")["sessions"], any(each.get("tools") for each in model.requests)) == (1, False)

@@ -1,0 +1,60 @@
+"""A store with the schema of an earlier release."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+from alembic import command
+from alembic.config import Config
+from sqlalchemy import URL, create_engine
+
+from evercontext.locations import bundled
+from tests.support.agent import Agent
+from tests.support.box import titles
+from tests.support.team import decide
+
+RELEASED = ["0001"]
+
+
+def put_back(path, revision):
+    """The same rows, in the tables and columns of that revision."""
+    newer = path.rename(path.with_name("newer.sqlite"))
+    engine = create_engine(URL.create("sqlite", database=str(path)))
+    with engine.begin() as connection:
+        settings = Config(attributes={"connection": connection})
+        settings.set_main_option("script_location", bundled("alembic").replace("%", "%%"))
+        command.upgrade(settings, revision)
+    engine.dispose()
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute("ATTACH ? AS newer", [str(newer)])
+        listed = db.execute("SELECT name FROM main.sqlite_master WHERE type = 'table' AND name NOT LIKE '%search%'")
+        for table in {name for (name,) in listed} - {"alembic_version", "decision_terms"}:
+            columns = ", ".join(f'"{row[1]}"' for row in db.execute(f"PRAGMA main.table_info({table})"))
+            db.execute(f"INSERT INTO main.{table} SELECT {columns} FROM newer.{table}")
+        for index, columns in (("decision", "title, body, paths"), ("turn", "body"), ("session", "body")):
+            db.execute(
+                f"INSERT INTO main.{index}_search (rowid, {columns}) SELECT rowid, {columns} FROM newer.{index}_search"
+            )
+    newer.unlink()
+
+
+@pytest.mark.parametrize("revision", RELEASED)
+def test_it_answers_prompts_before_its_migration_and_opens_whole(box, ec, revision):
+    agent = Agent(box).prompt("Never log tokens.").write("send.py", "x = 1\n")
+    agent.commit()
+    agent.stop()
+    name = decide(box, "Deliver webhooks through the retry queue", "--file", "send.py", "--commit", "HEAD")
+    ec("decision", "outcome", name, "--outcome", "accepted")
+    questions = (
+        ("decision", "show", name),
+        ("session", "show", "s"),
+        ("checkpoint", "list"),
+        ("blame", "send.py"),
+        ("search", "tokens"),
+    )
+    before = [ec(*each) for each in questions]
+    put_back(box.state / "local.db", revision)
+
+    assert titles(box.prompt("Skip the retry queue for webhooks")) == ["Deliver webhooks through the retry queue"]
+    assert [ec(*each) for each in questions] == before
+    assert [each["title"] for each in ec("decision", "candidates", "list")] == ["Never log tokens"]
