@@ -36,6 +36,9 @@ class History:
         forms = [path, f"{path}::f{self.random.randrange(FUNCTIONS)}", path.rpartition("/")[0] + "/"]
         return self.random.choices(forms, [6, 3, 1])[0]
 
+    def message(self):
+        return "Change"
+
     def _change(self):
         *changed, moved = self.random.sample(list(self.files), 3)
         for path in changed:
@@ -47,7 +50,9 @@ class History:
 
     def _commit(self, paths):
         self.count += 1
-        text = "commit refs/heads/main\ncommitter Dev <dev@example.com> now\ndata 6\nChange\n{parent}"
+        said = self.message()
+        text = f"commit refs/heads/main\ncommitter Dev <dev@example.com> now\ndata {len(said.encode())}\n{said}\n"
+        text += "{parent}"
         for path in paths:
             body = "".join(f"def f{at}(x):\n    return x + {value}\n\n\n" for at, value in enumerate(self.files[path]))
             text += f"M 100644 inline {path}\ndata {len(body)}\n{body}\n"
