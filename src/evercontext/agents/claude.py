@@ -32,10 +32,10 @@ EVENT_TYPES = {
     "SubagentStop": "agent_stop",
     "SessionEnd": "session_end",
 }
-_EDITING_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
+EDITING_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 _SHELLS = ("Bash", "PowerShell")
 # PreToolUse tells which session is about to call one of our MCP tools, and how files stand before they are written.
-MATCHERS = {"PreToolUse": f"^({'|'.join((*_SHELLS, *_EDITING_TOOLS))}|mcp__{MCP_SERVER}__.*)$"}
+MATCHERS = {"PreToolUse": f"^({'|'.join((*_SHELLS, *EDITING_TOOLS))}|mcp__{MCP_SERVER}__.*)$"}
 
 _MAX_TEXT = 256_000
 _MAX_DETAIL = 8_000
@@ -96,7 +96,7 @@ def _tool_fields(payload: dict[str, Any], locations: Locations) -> Event:
         "tool": tool,
         "tool_use_id": _label(payload, "tool_use_id"),
         "file": locations.relative(path) if named and not os.path.isdir(path) else None,
-        "edited": tool in _EDITING_TOOLS,
+        "edited": tool in EDITING_TOOLS,
         "shell": tool in _SHELLS,
         "seconds": duration / 1000 if isinstance(duration, int) and 0 <= duration < 1e9 else None,
         "detail": _first(arguments, ("command", "pattern", "url", "description")),

@@ -24,6 +24,7 @@ _MODULES = {
     "decisions": ("decision",),
     "notes": ("note",),
     "history": ("search", "session"),
+    "imports": ("import",),
     "code": ("why", "blame", "ast-search"),
     "checkpoints": ("rewind", "checkpoint"),
     "sharing": ("sync", "pull"),

@@ -47,5 +47,12 @@ def cap(text: str, limit: int) -> str:
     return head[: max(head.rfind(" "), head.rfind("\n"), limit - 4000, 0)] + " […]"
 
 
+def joined(before: str | None, more: str | None) -> str:
+    """As paragraphs, unless it is there already."""
+    if not before or not more or f"\n\n{more}\n\n" in f"\n\n{before}\n\n":
+        return before or more or ""
+    return f"{before}\n\n{more}"
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

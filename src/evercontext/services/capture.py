@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 
 from evercontext import journal
 from evercontext.domain import moments, wire
-from evercontext.domain.text import storable
+from evercontext.domain.text import joined, storable
 from evercontext.errors import GitError
 from evercontext.services import commit_events, edits, selections, worktrees
 from evercontext.services.privacy import Privacy
@@ -20,8 +20,8 @@ from evercontext.services.sessions import EXCLUDED, find_turn, summarise
 from evercontext.store import meta, search_index
 from evercontext.store.models import Agent, AgentSession, OperationRow, ToolCall, Turn
 
-_MAX_TEXT = 200_000
-_MAX_DETAIL = 1_000
+MAX_TEXT = 200_000
+MAX_DETAIL = 1_000
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class _Event:
     def turn(self) -> Turn | None:
         return find_turn(self.db, self.session.id, self.fields.get("prompt_id"))
 
-    def text(self, field: str = "text", limit: int = _MAX_TEXT) -> str | None:
+    def text(self, field: str = "text", limit: int = MAX_TEXT) -> str | None:
         return self.privacy.clean_optional(self.fields.get(field), limit)
 
     def is_excluded(self, field: str = "text") -> bool:
@@ -114,7 +114,7 @@ def _prompt(event: _Event) -> None:
     if excluded:  # also when typed mid-turn: the reply would speak of it
         turn.turn_status = EXCLUDED
     elif turn.turn_status != EXCLUDED:  # a message typed mid-turn extends the turn
-        turn.user_message = _joined(turn.user_message, event.text())
+        turn.user_message = joined(turn.user_message, event.text())
         turn.prompt_event = event.name
         search_index.put_text(event.db, turn)
         summarise(event.db, event.session)
@@ -124,11 +124,13 @@ def _stop(event: _Event) -> None:
     turn = event.turn() or _new_turn(event, event.is_excluded())
     if turn.turn_status == EXCLUDED:
         return
+    if turn.turn_status == "interrupted" and event.fields["text"]:  # imported under way, with its words so far
+        turn.assistant_summary = None
     turn.turn_status = "failed" if event.fields["failed"] else "completed"
     turn.model_name = event.fields["model"] or turn.model_name
     turn.git_commit_hash = event.fields["commit"] or turn.git_commit_hash
     if not event.is_excluded():
-        turn.assistant_summary = _joined(turn.assistant_summary, event.text()) or None
+        turn.assistant_summary = joined(turn.assistant_summary, event.text()) or None
     search_index.put_text(event.db, turn)
     summarise(event.db, event.session)
     turn.mined = False
@@ -160,8 +162,8 @@ def _tool(event: _Event) -> None:
         writing_since=edits.writing_since(fields, event.at if starts else began),
         head=head,
         timestamp=event.at,
-        detail=event.text("detail", _MAX_DETAIL),
-        error=event.text("error", _MAX_DETAIL),
+        detail=event.text("detail", MAX_DETAIL),
+        error=event.text("error", MAX_DETAIL),
     )
     event.db.add(call)
     if call.edited and call.file:
@@ -211,12 +213,6 @@ def _close(turn: Turn | None) -> None:
     """Esc fires no Stop, so a turn that is still open when the next begins was cut short."""
     if turn and turn.turn_status == "in_progress":
         turn.turn_status = "interrupted"
-
-
-def _joined(before: str | None, more: str | None) -> str:
-    if not before or not more or before == more:
-        return before or more or ""
-    return f"{before}\n\n{more}"
 
 
 _STEPS: dict[str, Callable[[_Event], None]] = {

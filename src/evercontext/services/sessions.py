@@ -20,6 +20,8 @@ from evercontext.store.models import Agent, AgentSession, ToolCall, Turn
 
 EXCLUDED = "excluded"
 ELSEWHERE = "/"  # the worktree of a session from another clone. Git allows no such name
+IN_ORDER = Turn.timestamp, Turn.number  # an import can store a turn after those that followed it
+_NEWEST_FIRST = Turn.timestamp.desc(), Turn.number.desc()
 _IDLE_HOURS = 4  # a killed session never ends, so one that is silent this long no longer counts as active
 
 
@@ -34,9 +36,11 @@ def show_session(project: Project, session_id: str) -> Data:
         session = find(db, AgentSession, session_id)
         agents = db.scalars(select(Agent).where(Agent.session_id == session.id).order_by(Agent.started_at))
         names = ("id", "agent_type", "turn_id", "started_at", "ended_at", "reply")
+        held = select(Turn.id, Turn.content).where(Turn.session_id == session.id, Turn.content.is_not(None))
+        contents = {row.id: row.content for row in db.execute(held)}
         return describe_session(session) | {
             "agents": [{name: getattr(agent, name) for name in names} for agent in agents],
-            "turns": recent_turns(db, session.id, None),
+            "turns": [turn | {"content": contents.get(turn["id"])} for turn in recent_turns(db, session.id, None)],
         }
 
 
@@ -97,14 +101,14 @@ def active_sessions(worktree: str) -> Select[AgentSession]:
 
 def find_turn(db: Session, session_id: str, prompt_id: str | None) -> Turn | None:
     """The turn of that prompt, or else the latest: what follows a task notification has a prompt id but no turn."""
-    latest = select(Turn).where(Turn.session_id == session_id).order_by(Turn.number.desc()).limit(1)
+    latest = select(Turn).where(Turn.session_id == session_id).order_by(*_NEWEST_FIRST).limit(1)
     return (db.scalar(latest.where(Turn.prompt_id == prompt_id)) if prompt_id else None) or db.scalar(latest)
 
 
 def recent_turns(db: Session, session_id: str, limit: int | None) -> list[Data]:
     """Oldest first."""
     kept = select(Turn).where(Turn.session_id == session_id, Turn.turn_number.is_not(None))
-    return describe_turns(db, db.scalars(kept.order_by(Turn.number.desc()).limit(limit)).all()[::-1])
+    return describe_turns(db, db.scalars(kept.order_by(*_NEWEST_FIRST).limit(limit)).all()[::-1])
 
 
 def turns_quoting(db: Session, text: str) -> set[str | None]:
@@ -122,11 +126,11 @@ def words_of(
 ) -> Data:
     """Its title and summary, from its turns `without` some, and as the filters for texts and `paths` leave them."""
     its_turns = Turn.session_id == session.id, Turn.turn_number.is_not(None), Turn.id.not_in(without)
-    prompts = db.scalars(select(Turn.user_message).where(*its_turns).order_by(Turn.number).limit(3))
+    prompts = db.scalars(select(Turn.user_message).where(*its_turns).order_by(*IN_ORDER).limit(3))
     replies = select(Turn.assistant_summary).where(*its_turns, Turn.assistant_summary.is_not(None))
     theirs = ToolCall.session_id == session.id, func.coalesce(ToolCall.turn_id, "").not_in(without)
     edits = select(ToolCall.file).where(*theirs, ToolCall.edited).distinct()
-    title, reply = summaries.title(list(map(clean, prompts))), db.scalar(replies.order_by(Turn.number.desc()).limit(1))
+    title, reply = summaries.title(list(map(clean, prompts))), db.scalar(replies.order_by(*_NEWEST_FIRST).limit(1))
     edited = paths([path for path in db.scalars(edits) if path])
     summary = summaries.summary(title, session.total_turns, edited, reply and clean(reply))
     return {"session_title": title, "session_summary": summary}

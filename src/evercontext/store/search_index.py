@@ -61,6 +61,13 @@ def put_text(session: Session, row: Turn | AgentSession) -> None:
         session.execute(insert(target).values(rowid=row.number, body=body))
 
 
+def add_turns(session: Session, rows: Collection[Turn]) -> None:
+    """New ones, in one statement."""
+    bodies = ((row.number, " ".join(terms(f"{row.user_message}\n{row.assistant_summary or ''}"))) for row in rows)
+    if values := [{"rowid": number, "body": body} for number, body in bodies if body]:
+        session.execute(insert(TURNS).prefix_with("OR REPLACE"), values)
+
+
 def drop_texts(session: Session, model: type[Row], which: ColumnElement[bool]) -> None:
     target, _ = _INDEXES[model]
     session.execute(delete(target).where(target.c.rowid.in_(select(model.number).where(which))))

@@ -1,0 +1,1 @@
+"""What each agent wrote down of its past sessions, read as turns."""

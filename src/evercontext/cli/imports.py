@@ -1,0 +1,98 @@
+"""`ec import`."""
+
+from __future__ import annotations
+
+import re
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+from evercontext.agents.transcripts import formats
+from evercontext.cli import output
+from evercontext.cli.environment import current_project, example
+from evercontext.cli.output import AsJson, emit, say
+from evercontext.domain.text import counted
+from evercontext.errors import InvalidInputError
+from evercontext.services.importing.aline import import_aline
+from evercontext.services.importing.entirecontext import import_entirecontext
+from evercontext.services.importing.run import IMPORTED, Run
+from evercontext.services.importing.transcripts import import_transcripts
+from evercontext.services.project import Data
+
+app = typer.Typer()
+
+_EXAMPLES = example(
+    "ec import --dry-run",
+    "ec import --file session.jsonl --source codex",
+    "ec import --from-entirecontext",
+    "ec import --from-aline ~/.aline/db/aline.db --workspace billing",
+)
+
+
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """An option cannot have an optional value, so PATH is an argument, and `--from-aline=PATH` is two."""
+        split = (each.split("=", 1) if re.match("--from-[a-z]+=", each) else [each] for each in args)
+        return super().parse_args(ctx, [word for words in split for word in words])
+
+
+@app.command("import", cls=_Command, epilog=_EXAMPLES)
+def import_(
+    paths: Annotated[
+        list[str] | None, typer.Argument(metavar="[PATH]...", help="The store of a --from option, or transcripts.")
+    ] = None,
+    files: Annotated[
+        list[str] | None, typer.Option("--file", "-f", metavar="PATH", help="A transcript. Repeatable.")
+    ] = None,
+    source: Annotated[str, typer.Option(metavar="NAME", help=f"{', '.join(formats.NAMES)}.")] = formats.AUTO,
+    from_entirecontext: Annotated[
+        bool, typer.Option("--from-entirecontext", help="Read that store: PATH, or this repository's .entirecontext.")
+    ] = False,
+    from_aline: Annotated[
+        bool, typer.Option("--from-aline", help="Read that database: PATH, or ~/.aline/db/aline.db.")
+    ] = False,
+    workspace: Annotated[
+        str | None,
+        typer.Option("--workspace", "-w", metavar="TEXT", help="Sessions whose folder's path holds this. % for all."),
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Count, and store nothing.")] = False,
+    skip_content: Annotated[
+        bool, typer.Option("--skip-content", help="Of what was said, keep only prompts and replies.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Import this repository's past sessions of Claude Code, Codex, Gemini CLI and VS Code Copilot, or a store."""
+    named, from_store = [*(files or ()), *(paths or ())], from_aline or from_entirecontext
+    if from_store and ((from_aline and from_entirecontext) or files or len(named) > 1 or formats.named(source)):
+        raise InvalidInputError("Import one store at a time, with no --file or --source.")
+    if workspace is not None and (from_entirecontext or (named and not from_aline)):
+        raise InvalidInputError("--workspace goes with --from-aline, or with no file or store at all.")
+    with current_project() as project, output.progress() as progress:
+        run = Run(project, dry_run=dry_run, skip_content=skip_content, progress=progress)
+        if from_aline:
+            result = import_aline(run, next(iter(named), None), workspace)
+        elif from_entirecontext:
+            result = import_entirecontext(run, next(iter(named), None))
+        else:
+            result = import_transcripts(run, named, source, workspace)
+    emit(result, as_json, _show)
+
+
+def _show(result: Data) -> None:
+    if not (result["files"] or result["unreadable"] or result["left_behind"]):
+        say("Found no transcripts of this repository. Name one with --file, or its old folder with --workspace.")
+        return
+    counts = ", ".join(counted(result[name], name[:-1]) for name in IMPORTED if result[name]) or "nothing new"
+    verb = "Would import" if result["dry_run"] else "Imported"
+    say(f"{verb} {counts} from {counted(result['files'], 'file')}.", "bold")
+    updated = [counted(result[f"updated_{name}s"], name) for name in ("turn", "decision") if result[f"updated_{name}s"]]
+    remarks = {"Already here": "known", "Turns with no reply": "turns_without_reply"}
+    remarks |= {"Excluded": "excluded", "Purged earlier": "purged"}
+    output.fields(
+        [
+            ("Brought up to date", ", ".join(updated)),
+            *((label, f"{result[name]:,}") for label, name in remarks.items() if result[name]),
+            ("Left behind", ", ".join(f"{name} ({number:,})" for name, number in result["left_behind"].items())),
+        ]
+    )

@@ -1,0 +1,1 @@
+"""Bringing in what happened before, or beside, the hooks."""
