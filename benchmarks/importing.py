@@ -69,7 +69,7 @@ def generate(path, shape, size):
 
 
 def measure(box, path):
-    """Seconds, megabytes and the result."""
+    """Seconds on the clock and of CPU, megabytes, and the result."""
     marker = box.state / "worker.starting"
     started = time.monotonic()
     command = [PROGRAMS / "ec", "import", path, "--json"]
@@ -80,7 +80,7 @@ def measure(box, path):
             marker.touch()
             time.sleep(0.05)
         peak = ended[2].ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
-        return time.monotonic() - started, peak, json.load(child.stdout)
+        return time.monotonic() - started, ended[2].ru_utime + ended[2].ru_stime, peak, json.load(child.stdout)
 
 
 def main():
@@ -95,8 +95,9 @@ def main():
             box.ec("init")
             generate(path := box.root / "transcript.jsonl", shape, options.megabytes * 10**6)
             for run in ("first", "again"):
-                seconds, peak, result = measure(box, path)
-                print(f"{shape:13} {run}  {seconds:6.1f} s  {peak:4.0f} MB  {result['turns']:7,} turns", flush=True)
+                seconds, cpu, peak, result = measure(box, path)
+                figures = f"{seconds:6.1f} s  {cpu:6.1f} s of CPU  {peak:4.0f} MB  {result['turns']:7,} turns"
+                print(f"{shape:13} {run}  {figures}", flush=True)
 
 
 if __name__ == "__main__":

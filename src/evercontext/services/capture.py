@@ -70,9 +70,13 @@ def apply(project: Project, privacy: Privacy, db: Session, name: str, fields: Da
 
 def _is_of_erased_session(db: Session, fields: Data, at: str, previous_at: str | None) -> bool:
     """Its old events must not come back, nor the rest of a turn that was under way. A new prompt starts afresh."""
-    named = OperationRow.record_id == wire.SESSION + wire.file_name(fields["session"])
-    erased_at = db.scalar(select(func.max(OperationRow.at)).where(named))
+    erased_at = when_erased(db, fields["session"])
     return erased_at is not None and (at < erased_at or (previous_at is None and fields["type"] != "prompt"))
+
+
+def when_erased(db: Session, session_id: str) -> str | None:
+    named = OperationRow.record_id == wire.SESSION + wire.file_name(session_id)
+    return db.scalar(select(func.max(OperationRow.at)).where(named))
 
 
 def _touch_session(db: Session, fields: Data, at: str) -> AgentSession:

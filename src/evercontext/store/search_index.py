@@ -57,15 +57,18 @@ def put_text(session: Session, row: Turn | AgentSession) -> None:
     target, columns = _INDEXES[type(row)]
     texts = [getattr(row, each.key) for each in columns]
     session.execute(delete(target).where(target.c.rowid == row.number))
-    if body := " ".join(terms("\n".join(filter(None, texts)))):
+    if body := terms_of(*texts):
         session.execute(insert(target).values(rowid=row.number, body=body))
 
 
-def add_turns(session: Session, rows: Collection[Turn]) -> None:
-    """New ones, in one statement."""
-    bodies = ((row.number, " ".join(terms(f"{row.user_message}\n{row.assistant_summary or ''}"))) for row in rows)
-    if values := [{"rowid": number, "body": body} for number, body in bodies if body]:
-        session.execute(insert(TURNS).prefix_with("OR REPLACE"), values)
+def terms_of(*texts: str | None) -> str:
+    return " ".join(terms("\n".join(filter(None, texts))))
+
+
+def add_turns(session: Session, bodies: dict[int, str]) -> None:
+    """New ones, by number, each with its `terms_of`."""
+    if rows := [{"rowid": number, "body": body} for number, body in bodies.items() if body]:
+        session.execute(insert(TURNS).prefix_with("OR REPLACE"), rows)
 
 
 def drop_texts(session: Session, model: type[Row], which: ColumnElement[bool]) -> None:

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from uuid import NAMESPACE_URL, uuid5
 
 from evercontext.agents.transcripts.stream import MAX_TEXT, Fields, Records, open_text, text
-from evercontext.domain import moments, wire
+from evercontext.domain import moments
 from evercontext.domain.text import cap, joined, storable
 
 COMPLETED, INTERRUPTED, FAILED, STARTED = "completed", "interrupted", "failed", "started"
@@ -147,6 +147,11 @@ def id_from(*parts: object) -> str:
     return str(uuid5(NAMESPACE_URL, storable("\n".join(map(str, ("evercontext", *parts))))))
 
 
+def is_derived(identifier: str) -> bool:
+    """By `id_from`. A UUID's version is its thirteenth digit."""
+    return identifier[13:15] == "-5"
+
+
 def call_of(call_id: str, tool: str, arguments: Fields, at: str | None, *, edits: bool, cwd: str = "") -> Call:
     file = text(arguments, "file_path", "notebook_path", "absolute_path", "filePath", "path")
     detail = text(arguments, "command", "cmd", "pattern", "url", "description")
@@ -165,7 +170,7 @@ def moment(value: object) -> str | None:
     elif isinstance(value, int | float):
         with suppress(ValueError, OverflowError, OSError):
             found = moments.from_epoch(value / 1000 if value > 1e11 else value)
-    return found if wire.is_time(found) else None
+    return found if found and "1971" < found < "9000" else None
 
 
 def path_of(uri: str) -> str:

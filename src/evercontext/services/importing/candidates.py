@@ -11,11 +11,11 @@ from evercontext.domain import findings, moments
 from evercontext.domain.findings import Finding, Source
 from evercontext.providers.other_store import OtherStore, Row
 from evercontext.services.candidates.queue import MAX_FILES, Queue
+from evercontext.services.capture import when_erased
 from evercontext.services.importing.decisions import fields_of, targets_of
 from evercontext.services.importing.folders import Place
 from evercontext.services.importing.run import Run
 from evercontext.services.importing.stores import id_of, listed, time_of
-from evercontext.services.importing.turns import erased_at
 from evercontext.services.sessions import known_session
 from evercontext.store import log
 from evercontext.store.models import Candidate, OperationRow
@@ -33,6 +33,8 @@ def import_candidates(run: Run, store: OtherStore, place: Place) -> None:
             for row, finding in found:
                 if _is_purged(db, row, finding):
                     run.counts["purged"] += 1
+                elif run.privacy.excludes(f"{text(row, 'title')}\n{text(row, 'rationale')}"):  # it quotes a session
+                    run.counts["excluded"] += 1
                 elif db.scalar(select(Candidate.id).where(Candidate.id == finding.id)):
                     run.counts["known"] += 1
                 else:
@@ -57,7 +59,7 @@ def _finding(run: Run, place: Place, row: Row) -> Finding | None:
 def _is_purged(db: Session, row: Row, finding: Finding) -> bool:
     """Itself, the decision that it became, or the session that it was drawn from."""
     its = OperationRow.record_id.in_([finding.id, id_of(row.get("promoted_decision_id"))])
-    return bool(log.erased(db, its) or erased_at(db, text(row, "session_id")))
+    return bool(log.erased(db, its) or when_erased(db, text(row, "session_id")))
 
 
 def _as_reviewed(run: Run, candidate: Candidate, row: Row) -> None:

@@ -137,6 +137,8 @@ def _news(
     ids = {each.id for each in stored}
     was_set = any(each.clone == SOURCE and each.clock == _STATE and each.type != "update" for each in stored)
     new = [each for each in made if each.id not in ids and (was_set or not _is_only_fresh(each))]
+    if _adds_nothing(update := next((each for each in new if each.type == "update"), None), [*stored, *new]):
+        new = [each for each in new if each is not update]
     named = {anchor["target"] for each in stored for anchor in (each.payload or {}).get("anchors", ())}
     if unlinked := [vars(each) for each in linked if each.target not in named]:
         clone = "" if run.dry_run else meta.clone_id(db)
@@ -146,6 +148,15 @@ def _news(
     run.counts["decisions" if not stored else "updated_decisions" if new else "known"] += 1
     run.counts["outcomes"] += sum(each.type in ("outcome", "supersede") for each in new)
     return new
+
+
+def _adds_nothing(update: Operation | None, operations: list[Operation]) -> bool:
+    """Neither other text nor a later date. The store dates a decision anew for each outcome, too."""
+    if update is None:
+        return False
+    others = sorted((each for each in operations if each.clone == SOURCE and each is not update), key=lambda e: e.order)
+    before = [each.payload or {} for each in others if each.type in ("create", "update")][-1]
+    return others[-1].at == update.at and all(before.get(name) == text for name, text in (update.payload or {}).items())
 
 
 def _is_only_fresh(operation: Operation) -> bool:

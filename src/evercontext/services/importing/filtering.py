@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from evercontext.agents.transcripts.past import COMPLETED, Call, PastTurn, Subagent, label
 from evercontext.domain.anchors import name_matches
@@ -14,6 +15,7 @@ from evercontext.services.importing.folders import Place
 from evercontext.services.importing.run import Run
 from evercontext.services.project import Data
 from evercontext.services.sessions import EXCLUDED
+from evercontext.store import search_index
 
 
 @dataclass
@@ -23,6 +25,10 @@ class Kept:
     turn: Data
     calls: list[Data] = field(default_factory=list)
     agents: list[Data] = field(default_factory=list)
+
+    @cached_property
+    def terms(self) -> str:
+        return search_index.terms_of(self.turn["user_message"], self.turn.get("assistant_summary"))
 
     @property
     def size(self) -> int:

@@ -24,8 +24,9 @@ def add(db: Session, session_id: str, new: list[Kept]) -> None:
         row.turn_number = number
     db.add_all(added)
     db.flush()
-    search_index.add_turns(db, added)
-    _add_children(db, list(zip(added, new, strict=True)))
+    pairs = list(zip(added, new, strict=True))
+    search_index.add_turns(db, {row.number: kept.terms for row, kept in pairs})
+    _add_children(db, pairs)
 
 
 def completion(db: Session, row: Turn, kept: Kept, *, is_own: bool, is_newer: bool) -> Kept | None:

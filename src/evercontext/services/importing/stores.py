@@ -19,10 +19,11 @@ from evercontext.agents.transcripts.stream import parsed, text
 from evercontext.domain import moments, wire
 from evercontext.git import history
 from evercontext.providers.other_store import OtherStore, Row
+from evercontext.services.capture import when_erased
 from evercontext.services.checkpoint_views import COMMIT, MANUAL, describe_change
 from evercontext.services.importing.folders import Place
 from evercontext.services.importing.run import Run
-from evercontext.services.importing.turns import Conversation, TurnImport, erased_at
+from evercontext.services.importing.turns import Conversation, TurnImport
 from evercontext.services.sessions import known_session
 from evercontext.store import log
 from evercontext.store.models import AgentSession, Checkpoint
@@ -71,7 +72,7 @@ def import_sessions(run: Run, store: OtherStore, chosen: Sequence[tuple[Row, Pla
 
         conversation = Conversation(label(text(session, "session_type")) or "unknown", place, at, read)
         with run.transaction() as db:
-            is_new = not (known_session(db, session_id) or erased_at(db, session_id))
+            is_new = not (known_session(db, session_id) or when_erased(db, session_id))
             if is_new:
                 turns.ensure_session(db, session_id, conversation, at)
         turns.add(conversation)
@@ -134,7 +135,7 @@ def import_checkpoints(run: Run, rows: Sequence[Row]) -> dict[str, str]:
             origins |= {row.origin: row.id for row in db.execute(select(Checkpoint.origin, Checkpoint.id).where(*ours))}
             stored = set(db.scalars(select(Checkpoint.id).where(Checkpoint.id.in_([row.id for row in made.values()]))))
             for name, row in made.items():
-                is_orphan = row.kind != COMMIT and erased_at(db, row.session_id or "")
+                is_orphan = row.kind != COMMIT and when_erased(db, row.session_id or "")
                 if wire.CHECKPOINT + row.id in erased or is_orphan:
                     run.counts["purged"] += 1
                 elif row.id in stored or (row.kind == COMMIT and row.origin in origins):

@@ -9,11 +9,13 @@ from functools import cached_property
 from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
+from evercontext.agents.transcripts import past
 from evercontext.agents.transcripts.past import PastTurn
 from evercontext.domain import alignment, moments, wire
 from evercontext.domain.alignment import Mark
 from evercontext.domain.text import storable
 from evercontext.services import sessions
+from evercontext.services.capture import when_erased
 from evercontext.services.importing import rows
 from evercontext.services.importing.filtering import Filter, Kept
 from evercontext.services.importing.folders import Place
@@ -22,7 +24,7 @@ from evercontext.services.sessions import EXCLUDED
 from evercontext.store import log
 from evercontext.store.models import AgentSession, OperationRow, Turn
 
-_BATCH = 300_000  # characters: about a tenth of a second under the write lock
+_BATCH = 300_000  # characters that one transaction stores
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class _Target:
     """A session that turns are going into."""
 
     id: str
+    stored: set[str]
     stored_as: dict[str, str] = field(default_factory=dict)
     known_until: str = ""
     first_stored: str | None = None
@@ -68,8 +71,10 @@ class TurnImport:
         try:
             for turn in conversation.turns():
                 if turn.session not in targets:
-                    targets[turn.session] = self._target(turn.session, conversation, keeper)
-                batch.append((targets[turn.session], turn, kept := keeper.keep(turn)))
+                    targets[turn.session] = self._target(turn, conversation, keeper)
+                batch.append((target := targets[turn.session], turn, kept := keeper.keep(turn)))
+                if not run.dry_run and target.stored_as.get(turn.id, turn.id) not in target.stored:
+                    _ = kept.terms  # the slowest step, taken before the write lock is
                 turn.calls.clear()
                 if (size := size + kept.size) > _BATCH:
                     self._store(conversation, batch)
@@ -79,16 +84,18 @@ class TurnImport:
             for target in targets.values():
                 self._settle(target)
 
-    def _target(self, session_id: str, conversation: Conversation, keeper: Filter) -> _Target:
+    def _target(self, first: PastTurn, conversation: Conversation, keeper: Filter) -> _Target:
+        """Where turns have come from elsewhere, a pass over the whole source tells which are the same."""
+        session_id = first.session
         columns = Turn.id, Turn.prompt_id, Turn.timestamp, func.substr(Turn.user_message, 1, 1_000)
         with self._run.project.db.read() as db:
             until = db.scalar(select(AgentSession.last_activity_at).where(AgentSession.id == session_id))
             found = select(*columns).where(Turn.session_id == session_id).order_by(*sessions.IN_ORDER)
             stored = [_mark(*row) for row in db.execute(found.execution_options(yield_per=500))]
-        target = _Target(session_id, known_until=until or "")
-        if stored:
+        ids = {mark.id for mark in stored}
+        target = _Target(session_id, ids, known_until=until or "")
+        if stored and not (first.id in ids and all(map(past.is_derived, ids))):
             theirs = (turn for turn in conversation.turns() if turn.session == session_id)
-            ids = {mark.id for mark in stored}
             marks = [
                 _mark(each.id, each.prompt_id, each.at, "" if each.id in ids else keeper.privacy.clean(each.prompt))
                 for each in theirs
@@ -111,7 +118,7 @@ class TurnImport:
         meanwhile = Turn.session_id == target.id, Turn.prompt_id.in_([turn.prompt_id for turn, _ in batch])
         prompted = {row.prompt_id: row for row in db.scalars(select(Turn).where(*meanwhile))}
         erased = log.erased(db, OperationRow.record_id.in_([wire.TURN + each for each in ids]))
-        session_erased_at, new = erased_at(db, target.id), dict[str, Kept]()
+        session_erased_at, new = when_erased(db, target.id), dict[str, Kept]()
         for (turn, kept), turn_id in zip(batch, ids, strict=True):
             row = stored.get(turn_id) or (prompted.get(turn.prompt_id) if turn.prompt_id else None)
             is_barred = session_erased_at and not session_erased_at < (turn.at or "") <= moments.now()
@@ -202,11 +209,6 @@ class TurnImport:
         with self._run.project.db.read() as db:
             seen = Turn.prompt_event.is_not(None) | (Turn.turn_status == EXCLUDED)
             return set(db.scalars(select(Turn.prompt_id).where(seen, func.length(Turn.prompt_id) > 30)))
-
-
-def erased_at(db: Session, session_id: str) -> str | None:
-    named = OperationRow.record_id == wire.SESSION + wire.file_name(session_id)
-    return db.scalar(select(func.max(OperationRow.at)).where(named))
 
 
 def _mark(turn_id: str, prompt_id: str | None, at: str | None, prompt: str) -> Mark:
