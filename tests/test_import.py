@@ -68,6 +68,14 @@ def test_a_session_that_hooks_captured_partly_gets_its_missing_turns_in_order(ec
     assert (session["session_title"], session["total_turns"]) == ("Build part One", 4)
 
 
+def test_imported_turns_are_mined_also_when_their_reply_comes_later(ec, box):
+    log = Claude(box.repo).ask("Fix the webhooks")
+    ec("import", log.save(box.root))
+    ec("decision", "extract-candidates", "--session", "s")
+    ec("import", log.say("I chose a retry queue instead of direct calls because they cause storms.").save(box.root))
+    assert ["retry queue" in each["title"] for each in ec("decision", "candidates", "list")] == [True]
+
+
 def test_hooks_go_on_in_a_turn_that_was_imported_under_way(ec, box):
     log = Claude(box.repo).ask("Go", "p1").say("Looking.").use("Read", file_path="a.py")
     ec("import", log.save(box.root))

@@ -149,6 +149,7 @@ def test_the_transcript_of_a_session_that_came_from_the_store_is_not_doubled(ec,
     assert ec("import", store / "content/old/t2.jsonl")["known"] == 2
 
 
+@pytest.mark.slow
 def test_two_clones_that_import_one_store_agree(team):
     ann, bob = team.clone("ann"), team.clone("bob")
     folder = entirecontext(ann.root / "store", ann.git("rev-parse", "HEAD"))

@@ -51,6 +51,7 @@ def completion(db: Session, row: Turn, kept: Kept, *, is_own: bool, is_newer: bo
 def complete(db: Session, row: Turn, change: Kept) -> None:
     for name, value in change.turn.items():
         setattr(row, name, value)
+    row.mined = False
     search_index.put_text(db, row)
     _add_children(db, [(row, change)])
 
