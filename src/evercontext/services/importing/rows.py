@@ -16,17 +16,17 @@ from evercontext.store.models import Agent, ToolCall, Turn
 _TEXTS = ("user_message", "assistant_summary", "content")
 
 
-def add(db: Session, session_id: str, new: list[Kept]) -> None:
-    numbered = select(Turn.turn_number).where(Turn.session_id == session_id, Turn.turn_number.is_not(None))
-    last = db.scalar(numbered.order_by(Turn.turn_number.desc()).limit(1)) or 0
+def add(db: Session, new: list[Kept], last: int) -> int:
+    """Numbered on from `last`. Returns the last number."""
     added = [Turn(**kept.turn) for kept in new]
-    for number, row in enumerate((row for row in added if row.turn_status != EXCLUDED), last + 1):
-        row.turn_number = number
+    for row in (row for row in added if row.turn_status != EXCLUDED):
+        row.turn_number = last = last + 1
     db.add_all(added)
     db.flush()
     pairs = list(zip(added, new, strict=True))
     search_index.add_turns(db, {row.number: kept.terms for row, kept in pairs})
     _add_children(db, pairs)
+    return last
 
 
 def completion(db: Session, row: Turn, kept: Kept, *, is_own: bool, is_newer: bool) -> Kept | None:

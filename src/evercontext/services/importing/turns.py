@@ -45,6 +45,7 @@ class _Target:
     stored: set[str]
     stored_as: dict[str, str] = field(default_factory=dict)
     known_until: str = ""
+    last_number: int = 0  # a hook may take the next one too; `_settle` mends that
     first_stored: str | None = None
     reached: str | None = None  # the time of the turn before
     last_activity: str = ""
@@ -90,10 +91,11 @@ class TurnImport:
         columns = Turn.id, Turn.prompt_id, Turn.timestamp, func.substr(Turn.user_message, 1, 1_000)
         with self._run.project.db.read() as db:
             until = db.scalar(select(AgentSession.last_activity_at).where(AgentSession.id == session_id))
+            last = db.scalar(select(func.max(Turn.turn_number)).where(Turn.session_id == session_id))
             found = select(*columns).where(Turn.session_id == session_id).order_by(*sessions.IN_ORDER)
             stored = [_mark(*row) for row in db.execute(found.execution_options(yield_per=500))]
         ids = {mark.id for mark in stored}
-        target = _Target(session_id, ids, known_until=until or "")
+        target = _Target(session_id, ids, known_until=until or "", last_number=last or 0)
         if stored and not (first.id in ids and all(map(past.is_derived, ids))):
             theirs = (turn for turn in conversation.turns() if turn.session == session_id)
             marks = [
@@ -153,7 +155,7 @@ class TurnImport:
             if run.dry_run:
                 self._pretended.update(new)
             else:
-                rows.add(db, target.id, list(new.values()))
+                target.last_number = rows.add(db, list(new.values()), target.last_number)
 
     def _count_new(self, turn: PastTurn, kept: Kept) -> None:
         if kept.turn["turn_status"] == EXCLUDED:
@@ -193,7 +195,7 @@ class TurnImport:
             return
         numbers = [turn.turn_number for turn in turns]
         moved = [{"number": turn.number, "turn_number": at} for at, turn in enumerate(turns, 1)]
-        for start in range(0, len(moved), 2_000) if numbers != sorted(numbers) else ():
+        for start in range(0, len(moved), 2_000) if numbers != sorted(set(numbers)) else ():
             with self._run.project.db.write() as db:
                 db.execute(update(Turn), moved[start : start + 2_000])
         with self._run.project.db.write() as db:
