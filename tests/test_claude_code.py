@@ -120,3 +120,30 @@ def test_in_a_linked_worktree_with_a_configuration_folder_of_its_own(box, claude
     session, requests = claude(ASK, steps, cwd=box.root / "linked")
     assert QUEUE in requests[0]
     assert box.json("decision", "list")[0].items() >= {"session_id": session, "branch": "feature"}.items()
+
+
+def test_decisions_arrive_at_the_file_and_in_a_subagent_and_a_guard_denies(box, claude):
+    box.commit({"src/send.py": "def send(): ...\n"})
+    for title, *options in (
+        ("Log through the logger", "--file", "src/", "--forbid", r"print\(", "--enforce"),
+        ("Never block in a sender", "--file", "src/", "--forbid", r"sleep\("),
+        ("Store money as integer cents",),
+    ):
+        box.json("decision", "create", title, *options)
+    edit = {"file_path": "{repo}/src/send.py", "old_string": "..."}
+    task = {"description": "Look", "prompt": "See how money is stored, as cents or not", "run_in_background": False}
+    steps = [
+        {"tool": "Read", "input": {"file_path": "{repo}/src/send.py"}},
+        {"tool": "Edit", "input": edit | {"new_string": "print(1)"}},
+        {"tool": "Edit", "input": edit | {"new_string": "sleep(1)"}},
+        {"tool": "Agent", "input": task, "steps": [{"text": "As cents."}]},
+    ]
+    _, requests = claude("Have a look around", steps)
+
+    def first_with(text):
+        return next(at for at, request in enumerate(requests) if text in request)
+
+    said = ("Log through the logger", "was denied: it would violate", "This edit violates", "Store money as integer")
+    assert [first_with(each) for each in said] == [1, 2, 3, 4]
+    assert "Have a look around" not in requests[4]
+    assert (box.repo / "src/send.py").read_text() == "def send(): sleep(1)\n"

@@ -15,11 +15,11 @@ _SHARED_FOLDER = os.path.join("evercontext", "checkpoints")  # a sync changes no
 class Locations:
     """One worktree, and the state that it shares with the other worktrees of its clone."""
 
-    def __init__(self, worktree: str, git_dir: str, common_dir: str) -> None:
+    def __init__(self, worktree: str, git_dir: str, common_dir: str, state: str | None = None) -> None:
         self.worktree = worktree
         self.git_dir = git_dir
         self.common_dir = common_dir
-        self.state = os.path.join(common_dir, "evercontext")
+        self.state = state or os.path.join(common_dir, "evercontext")
         self.database = self.in_state("local.db")
         self.inbox = self.in_state("inbox")
         self.set_aside = self.in_state("set-aside")

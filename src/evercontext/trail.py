@@ -1,20 +1,27 @@
-"""What hooks remember between the events of one agent's context. It holds ids and no prompt text."""
+"""What hooks remember between the events of one agent's context. It holds ids and paths, and no prompt text."""
 
 from __future__ import annotations
 
+import json
 import os
+import sys
 
 from evercontext import files
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from evercontext.locations import Locations
 
+FILES, LAST = ".files", ".last"  # what the names of two of a trail's files end in
+
 _COMPACTED = "compacted"
+_PROMPT, _VISIT, _TASK, _TAKEN = "prompt:", "visit:", "task:", "taken:"  # no decision's id has a colon
 
 
 class Trail:
-    """An append-only file of the decisions shown, and markers for what the last prompt is still owed."""
+    """An append-only file of the decisions shown and of marks between them, and a few small files beside it."""
 
     def __init__(self, locations: Locations, session: str, agent: str | None) -> None:
         self._folder = locations.trails
@@ -23,16 +30,80 @@ class Trail:
         self._path = os.path.join(self._folder, name[:150] + (f".{agent.encode().hex()[:80]}" if agent else ""))
         self._late = self._path + ".late"
         self._prompted = self._path + ".prompted"
+        self.last = self._path + LAST
+
+    def lock(self) -> None:
+        """Until this process ends, so that parallel hooks do not both show one decision."""
+        files.ensure_folder(self._folder)
+        descriptor = os.open(self._path + ".lock", os.O_WRONLY | os.O_CREAT, 0o600)
+        if sys.platform == "win32":
+            import msvcrt
+
+            msvcrt.locking(descriptor, msvcrt.LK_LOCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
 
     def shown(self) -> set[str]:
         """The decisions still in the agent's context: those shown since the last compaction."""
-        return set((files.read(self._path) or b"").decode("ascii", "replace").rpartition(_COMPACTED)[2].split())
+        return {word for word in self._text().rpartition(_COMPACTED)[2].split() if ":" not in word}
 
     def mark_shown(self, decision_ids: list[str]) -> None:
         self._append(decision_ids)
 
     def mark_compacted(self) -> None:
         self._append([_COMPACTED])
+
+    def mark_turn(self, event_name: str | None) -> None:
+        """A prompt, by its name in the inbox if it was captured."""
+        self._append([_PROMPT + (event_name or "")])
+
+    def prompts(self) -> list[str]:
+        """The inbox names of the captured ones, the latest first."""
+        return [name for name in reversed(self._marks(self._text(), _PROMPT)) if name]
+
+    def mark_visit(self, key: str, entries: int) -> None:
+        """So many decisions were shown at a file."""
+        self._append([f"{_VISIT}{key}:{entries}"])
+
+    def visits(self) -> tuple[dict[str, int], int | None]:
+        """Those of this turn, and how many turns ago the last one before it was."""
+        *earlier, current = self._text().rpartition(_COMPACTED)[2].split(_PROMPT)
+        ago = next((at for at, turn in enumerate(reversed(earlier), 1) if _VISIT in turn), None)
+        return {
+            key: int(count) for key, _, count in (each.partition(":") for each in self._marks(current, _VISIT))
+        }, ago
+
+    def mark_task(self, kind: str, scores: dict[str, float]) -> None:
+        """The decisions for a subagent that is about to start."""
+        self._append(
+            [f"{_TASK}{kind.encode().hex()}:" + ",".join(f"{name}={score:.3f}" for name, score in scores.items())]
+        )
+
+    def take_task(self, kind: str) -> list[dict[str, float]]:
+        """Those of this turn's tasks that no subagent has started on, the oldest first. That one is now taken."""
+        turn, label = self._text().rpartition(_PROMPT)[2], kind.encode().hex() + ":"
+        waiting = self._marks(turn, _TASK + label)[len(self._marks(turn, _TAKEN + label)) :]
+        self._append([_TAKEN + label] if waiting else [])
+        pairs = ([each.partition("=") for each in task.split(",") if each] for task in waiting)
+        return [{name: float(score) for name, _, score in task} for task in pairs]
+
+    def mark_touched(self, paths: list[str]) -> None:
+        files.ensure_folder(self._folder)
+        files.append(self._path + FILES, "".join(path + "\0" for path in paths))
+
+    def touched(self, limit: int) -> list[str]:
+        """The latest first."""
+        paths = (files.read(self._path + FILES) or b"").decode("utf-8", "replace").split("\0")[:-1]
+        return list(dict.fromkeys(reversed(paths)))[:limit]
+
+    def note_delivery(self, delivery: dict[str, Any], *, anew: bool) -> None:
+        """For `ec context last`: a line for the last prompt, and one for each delivery since."""
+        files.ensure_folder(self._folder)
+        if anew:
+            files.remove(self.last)
+        files.append(self.last, json.dumps(delivery) + "\n")
 
     def mark_late(self, event_name: str) -> None:
         files.ensure_folder(self._folder)
@@ -52,9 +123,14 @@ class Trail:
         return files.remove(self._prompted)
 
     def forget(self) -> None:
-        files.remove(self._prompted)
-        files.remove(self._path)
-        files.remove(self._late)
+        for ending in (".prompted", ".late", ".lock", FILES, LAST, ""):
+            files.remove(self._path + ending)
+
+    def _text(self) -> str:
+        return (files.read(self._path) or b"").decode("ascii", "replace")
+
+    def _marks(self, text: str, start: str) -> list[str]:
+        return [word[len(start) :] for word in text.split() if word.startswith(start)]
 
     def _append(self, lines: list[str]) -> None:
         files.ensure_folder(self._folder)

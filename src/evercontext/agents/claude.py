@@ -34,8 +34,11 @@ EVENT_TYPES = {
 }
 EDITING_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 _SHELLS = ("Bash", "PowerShell")
-# PreToolUse tells which session is about to call one of our MCP tools, and how files stand before they are written.
-MATCHERS = {"PreToolUse": f"^({'|'.join((*_SHELLS, *EDITING_TOOLS))}|mcp__{MCP_SERVER}__.*)$"}
+_DELEGATING = ("Agent", "Task")
+_OUR_TOOLS = f"mcp__{MCP_SERVER}__"
+# PreToolUse tells which session is about to call one of our MCP tools, how files stand before they are written,
+# and what a subagent is about to be asked.
+MATCHERS = {"PreToolUse": f"^({'|'.join((*_SHELLS, *EDITING_TOOLS, *_DELEGATING))}|{_OUR_TOOLS}.*)$"}
 
 _MAX_TEXT = 256_000
 _MAX_DETAIL = 8_000
@@ -65,6 +68,35 @@ def reply(name: str, context: str) -> bytes:
     """Plain output is dropped after a tool call; this form is read for every event that can inject."""
     answer = {"hookSpecificOutput": {"hookEventName": name, "additionalContext": context}}
     return json.dumps(answer, ensure_ascii=False).encode() + b"\n"
+
+
+def denial(name: str, reason: str) -> bytes:
+    answer = {"hookEventName": name, "permissionDecision": "deny", "permissionDecisionReason": reason}
+    return json.dumps({"hookSpecificOutput": answer}, ensure_ascii=False).encode() + b"\n"
+
+
+def opens_file(event: Event) -> bool:
+    return bool(event["edited"] or event["tool"] in ("Read", "NotebookRead"))
+
+
+def delegated(event: Event, payload: dict[str, Any]) -> tuple[str, str] | None:
+    """The type of the subagent that the call starts, and its task."""
+    if event["tool"] not in _DELEGATING:
+        return None
+    arguments = _object(payload, "tool_input")
+    task = "\n".join(_text(arguments, name, _MAX_TEXT) for name in ("description", "prompt"))
+    return _label(arguments, "subagent_type") or "general-purpose", task
+
+
+def decisions_returned(event: Event, payload: dict[str, Any]) -> list[str]:
+    """The ids of those that one of our MCP tools has just put in the agent's context."""
+    response = payload.get("tool_response") if event["tool"].startswith(_OUR_TOOLS) else None
+    try:
+        result = json.loads(response[0]["text"] if isinstance(response, list) else response or "{}")
+        listed = [each for each in [result, *result.get("decisions", ())] if "rejected_alternatives" in each]
+        return [each["id"] for each in listed if "staleness_status" in each and each["id"].replace("-", "").isalnum()]
+    except (ValueError, LookupError, TypeError, AttributeError):  # an error's text, or a result too large to be shown
+        return []
 
 
 def tool_use_id(meta: Mapping[str, object]) -> str | None:

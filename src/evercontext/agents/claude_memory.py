@@ -6,6 +6,10 @@ import os
 
 from evercontext import files
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 _OWN = ("CLAUDE.md", "CLAUDE.local.md", os.path.join(".claude", "CLAUDE.md"))
 _FALLBACK = "AGENTS.md"  # read only where none of those is found
 _MAX_FILES, _MAX_BYTES = 60, 500_000
@@ -13,14 +17,21 @@ _NOT_WORDS = bytes(code for code in range(128) if not chr(code).isalnum())
 
 
 class Memory:
-    """Of a session that was launched in `folder`, inside the worktree `root`."""
+    """Of a session that was launched in `folder`, inside `root`; or, `at_file`, that opens a file there."""
 
-    def __init__(self, root: str, folder: str) -> None:
+    def __init__(self, root: str, folder: str, at_file: bool = False) -> None:
+        self._at_file = at_file
         self._folders = [root]
         inside = os.path.relpath(folder, root).split(os.sep) if folder.startswith(root + os.sep) else []
         for name in inside:
             self._folders.append(os.path.join(self._folders[-1], name))
         self._said: bytes | None = None
+
+    def covers(self, record: dict[str, Any]) -> bool:
+        """Whether they say all that its entry would: it was learned from such a file, or is only a title."""
+        is_rule = record["origin"] and record["origin"].get("source_type") == "rule"
+        is_bare = not (record["rationale"] or record["rejected_alternatives"])
+        return bool(is_rule or is_bare) and self.says(record["title"].removeprefix("Avoid: ").rstrip("…"))
 
     def says(self, text: str) -> bool:
         """Whatever its markup, case and line breaks."""
@@ -38,7 +49,9 @@ class Memory:
         texts = []
         for at, path in enumerate(waiting):
             text = _text(path) if at < _MAX_FILES and path not in waiting[:at] else ""
-            if not (text.startswith("---") and "\npaths:" in text.partition("\n---")[0]):  # that one waits for a file
+            if self._at_file or not (
+                text.startswith("---") and "\npaths:" in text.partition("\n---")[0]
+            ):  # that one waits for a file
                 texts.append(text)
                 named = (part.split(None, 1)[0].rstrip(".,;:)") for part in text.split("@")[1:200] if part[:1].strip())
                 imported = (os.path.normpath(os.path.join(os.path.dirname(path), name)) for name in named)

@@ -22,6 +22,8 @@ _MODULES = {
     "learn": ("learn", "archaeologize"),
     "review": ("review",),
     "decisions": ("decision",),
+    "check": ("check",),
+    "context": ("context",),
     "notes": ("note",),
     "history": ("search", "session"),
     "imports": ("import",),

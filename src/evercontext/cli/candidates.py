@@ -168,6 +168,8 @@ def show_candidate(candidate: Data, *, brief: bool = False) -> None:
             ("Scope", candidate["scope"]),
             ("Why", clip(candidate["rationale"] or "", _MAX_SHOWN) if brief else candidate["rationale"]),
             ("Rejected", rejected_lines(candidate["rejected_alternatives"])),
+            ("Forbids", "\n".join(candidate.get("forbid", ()))),
+            ("Requires", "\n".join(candidate.get("require", ()))),
             ("Files", ", ".join(candidate["files"])),
             *((label, clip(text, _MAX_SHOWN) if brief else text) for label, text in quotes),
             ("May replace", old and f"{short(old['id'])} {old['title']}"),

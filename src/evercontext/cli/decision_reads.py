@@ -172,8 +172,13 @@ def show_decision(decision: Data, *, brief: bool = False) -> None:
     successor, origin = decision["successor"], decision["origin"] or {}
     declared = f" ({origin['status_raw']})" if origin.get("status_raw") else ""
     counts = decision["quality_summary"]["counts"]
-    tally = ", ".join(f"{count} {kind}" for kind, count in counts.items() if count)
-    notes = [f"{each['outcome_type']}: {each['note']}" for each in decision["recent_outcomes"] if each["note"]]
+    inferred = {kind: f" ({count} inferred)" for kind, count in decision["quality_summary"]["inferred"].items()}
+    tally = ", ".join(f"{count} {kind}{inferred.get(kind, '')}" for kind, count in counts.items() if count)
+    notes = [
+        f"{each['outcome_type']}: {each['note']}"
+        for each in decision["recent_outcomes"]
+        if each["note"] and not each["inferred"]
+    ]
     say(decision["title"], "bold")
     output.fields(
         [
@@ -187,6 +192,9 @@ def show_decision(decision: Data, *, brief: bool = False) -> None:
             ("Tags", ", ".join(decision["tags"])),
             ("Why", clip(decision["rationale"] or "", 700) if brief else decision["rationale"]),
             ("Rejected", rejected_lines(decision["rejected_alternatives"])),
+            ("Forbids", "\n".join(decision["forbid"])),
+            ("Requires", "\n".join(decision["require"])),
+            ("Enforced", ("once you accept it" if decision["awaits_acceptance"] else "yes") * decision["enforce"]),
             ("Evidence", "\n".join(map(str, decision["supporting_evidence"]))),
             ("Files", "\n".join(_link(each, str) for each in decision["links"] if each["kind"] in PATH_KINDS)),
             ("Commits", ", ".join(_link(each, short) for each in decision["links"] if each["kind"] == COMMIT)),

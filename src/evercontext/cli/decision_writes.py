@@ -15,6 +15,7 @@ from evercontext.domain.text import clip, counted, one_line
 from evercontext.services import decisions, outcomes, staleness
 from evercontext.services.decision_import import import_decisions, read_text
 from evercontext.services.decisions import Links
+from evercontext.services.guards import acceptance
 from evercontext.services.project import Data
 from evercontext.services.sessions import shell_caller
 
@@ -25,6 +26,15 @@ BodyFile = Annotated[str | None, typer.Option(metavar="FILE", help="Read the rat
 Scope = Annotated[str | None, typer.Option(help="Where it applies, in words.")]
 Rejected = Annotated[list[str] | None, typer.Option(metavar='"WHAT[ :: WHY]"', help="An alternative. Repeatable.")]
 Tags = Annotated[list[str] | None, typer.Option("--tag", metavar="TAG", help="Repeatable.")]
+Forbid = Annotated[
+    list[str] | None, typer.Option(metavar="REGEX", help="No line added to its files may match. Repeatable.")
+]
+Require = Annotated[
+    list[str] | None, typer.Option(metavar="REGEX", help="Each of its files must hold a match. Repeatable.")
+]
+Enforce = Annotated[
+    bool | None, typer.Option("--enforce/--no-enforce", help="Deny an agent's edit that would violate those.")
+]
 Checkpoints = Annotated[
     list[str] | None, typer.Option("--checkpoint", metavar="ID", help="A checkpoint's id. Repeatable.")
 ]
@@ -46,12 +56,18 @@ def create(
     commits: Commits = None,
     rejected: Rejected = None,
     tags: Tags = None,
+    forbid: Forbid = None,
+    require: Require = None,
+    enforce: Enforce = None,
     as_json: AsJson = False,
 ) -> None:
     """Record a decision."""
     fields = {"rationale": _body(rationale, body_file), "scope": scope, "rejected_alternatives": rejected, "tags": tags}
     with current_project() as project:
-        made = decisions.create_decision(project, shell_caller(project), title, _links(files, commits), **fields)
+        guard = {"forbid": forbid, "require": require, "enforce": enforce}
+        made = decisions.create_decision(
+            project, shell_caller(project), title, _links(files, commits), **fields, **guard
+        )
     emit(made, as_json, lambda _: say(created(made)))
 
 
@@ -64,12 +80,30 @@ def update(
     scope: Scope = None,
     rejected: Rejected = None,
     tags: Tags = None,
+    forbid: Forbid = None,
+    require: Require = None,
+    enforce: Enforce = None,
     as_json: AsJson = False,
 ) -> None:
     """Change a decision's text. Each option replaces its field; "" clears it."""
     fields = {"rationale": _body(rationale, body_file), "scope": scope, "rejected_alternatives": rejected, "tags": tags}
     with current_project() as project:
-        emit(decisions.update_decision(project, decision_id, title=title, **fields), as_json, show_decision)
+        guard = {"forbid": forbid, "require": require, "enforce": enforce}
+        now = decisions.update_decision(
+            project, decision_id, caller=shell_caller(project), title=title, **fields, **guard
+        )
+    emit(now, as_json, show_decision)
+
+
+@app.command(epilog=example("ec decision accept 7f791f28"))
+def accept(
+    decision_id: DecisionId,
+    revoke: Annotated[bool, typer.Option("--revoke", help="Take that back.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Let a guard that came from a teammate or an agent deny edits in this clone."""
+    with current_project() as project:
+        emit(acceptance.accept(project, shell_caller(project), decision_id, revoke=revoke), as_json, show_decision)
 
 
 @app.command(epilog=example("ec decision link 7f791f28 --file src/queue.py --commit HEAD"))

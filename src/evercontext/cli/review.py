@@ -20,6 +20,7 @@ from evercontext.errors import InvalidInputError, NotFoundError
 from evercontext.services import decision_views, staleness
 from evercontext.services.candidates import holding, mining, views
 from evercontext.services.candidates import review as reviewing
+from evercontext.services.guards import acceptance
 from evercontext.services.project import Data, Project
 from evercontext.services.sessions import shell_caller
 
@@ -41,18 +42,22 @@ def review(
     min_confidence: Annotated[float, typer.Option(min=0, max=1, help="Leave out the less sure.")] = 0.0,
     as_json: AsJson = False,
 ) -> None:
-    """Go through candidates, then stale decisions, with one key each. --json only lists them."""
+    """Go through candidates, then stale decisions and guards to accept, with one key each. --json only lists them."""
     with current_project() as project:
         mining.catch_up(project)
         waiting = views.list_candidates(project, source=source, min_confidence=min_confidence, limit=_EVERYTHING)
         stale = [] if source else decision_views.list_decisions(project, status=lifecycle.STALE, limit=_EVERYTHING)
-        if as_json or not (waiting or stale):
-            emit({"candidates": waiting, "stale": stale}, as_json, lambda _: say("Nothing waits for review."))
+        guards = [] if source else acceptance.waiting(project)
+        if as_json or not (waiting or stale or guards):
+            emit(
+                {"candidates": waiting, "stale": stale, "guards": guards},
+                as_json,
+                lambda _: say("Nothing waits for review."),
+            )
             return
         holding.require_reviewer(project, shell_caller(project))
-        steps = [(_candidate, "Candidate", each) for each in waiting] + [
-            (_stale, "Stale decision", each) for each in stale
-        ]
+        kinds = (_candidate, "Candidate", waiting), (_stale, "Stale decision", stale), (_guard, "Guard", guards)
+        steps = [(step, noun, each) for step, noun, items in kinds for each in items]
         done = _walk(project, steps)
     left = len(steps) - done.total()
     say("\n" + ", ".join([*(f"{count:,} {what}" for what, count in done.items()), f"{left:,} left"]) + ".", "bold")
@@ -101,6 +106,14 @@ def _stale(project: Project, decision_id: str) -> str | None:
     )["warnings"]:
         warn(warning)
     return "kept" if key == "y" else "retired"
+
+
+def _guard(project: Project, decision_id: str) -> str | None:
+    show_decision(decision_views.get_decision(project, decision_id), brief=True)
+    if _ask({"y": "let it deny edits"}, {"n": _SKIP}) == _SKIP:
+        return None
+    acceptance.accept(project, shell_caller(project), decision_id)
+    return "enforced"
 
 
 def _ask(choices: dict[str, str], also: dict[str, str]) -> str:

@@ -61,6 +61,22 @@ KEYS = {
     "decisions.auto_promotion_contradicted_threshold": Key(
         2, "Contradicted outcomes that make a decision contradicted.", between=(1, 1000)
     ),
+    "decisions.surface_on_tool_use": Key(True, "Inject a file's decisions when the agent reads or edits it."),
+    "decisions.surface_on_tool_use_limit": Key(
+        3, "Most decisions at one file; four times that in a turn.", between=(0, 100)
+    ),
+    "decisions.surface_on_tool_use_turn_interval": Key(
+        1, "Do so in at most one of this many turns.", between=(1, 1000)
+    ),
+    "decisions.show_related_on_start": Key(True, "At a session's start, inject the decisions on uncommitted files."),
+    "decisions.surface_on_subagent_start": Key(True, "Give a subagent the decisions for its task."),
+    "decisions.check_edits": Key(True, "Check the agent's edits against guards."),
+    "decisions.infer_applied_on_session_end": Key(True, "Infer `accepted` from what a session went on to edit."),
+    "decisions.infer_ignored_on_session_end": Key(True, "Infer `ignored` from a violation, or from work elsewhere."),
+    "decisions.ignored_inference_min_turn_gap": Key(2, "The turns of such work that it takes.", between=(0, 1000)),
+    "decisions.quality.recency_half_life_days": Key(
+        30.0, "An outcome's weight halves in this time.", between=(0.01, 100_000)
+    ),
     "decisions.injection.inject_on_user_prompt": Key(True, "Inject related decisions on each prompt."),
     "decisions.injection.top_k": Key(5, "Most decisions per prompt.", between=(0, 100)),
     "decisions.injection.max_tokens": Key(800, "Budget per prompt, as UTF-8 bytes / 3.", between=(0, 1_000_000)),

@@ -25,6 +25,17 @@ def quality(outcome_types: Iterable[str]) -> float:
     return sum((OUTCOME_WEIGHTS.get(kind, 0.0) for kind in outcome_types), 0.0)
 
 
+def standing(outcomes: Iterable[tuple[str, bool, float]], half_life: float) -> float:
+    """The quality that ranks, from each outcome's type, whether it was inferred, and its age in days.
+
+    All inferred ones together count for less than one that was reported: being shown must not feed on itself.
+    """
+    totals = [0.0, 0.0]
+    for kind, inferred, days in outcomes:
+        totals[inferred] += OUTCOME_WEIGHTS.get(kind, 0.0) * 0.5 ** (max(days, 0) / half_life)
+    return totals[False] + 0.75 * math.tanh(totals[True] / 3)
+
+
 def quality_nudge(score: float) -> float:
     """Log-odds added for a decision's outcomes. Bounded, so that a popular decision does not answer every prompt."""
     return 0.4 * math.tanh(score / 3)

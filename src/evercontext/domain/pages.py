@@ -41,12 +41,12 @@ def page(record: Record) -> bytes:
         status += f", by [{successor[:8]}](../../{path_of(successor)})"
     facts = {
         "Status": status,
-        "Kind": _text(record.kind),
-        "Made": f"{record.created_at[:10]} by {_text(record.author)}",
-        "Source": _text(origins.place(record.origin) or ""),
-        "Scope": _text(record.scope or ""),
-        "Tags": _text(", ".join(record.tags)),
-        "Outcomes": _text(
+        "Kind": as_markdown(record.kind),
+        "Made": f"{record.created_at[:10]} by {as_markdown(record.author)}",
+        "Source": as_markdown(origins.place(record.origin) or ""),
+        "Scope": as_markdown(record.scope or ""),
+        "Tags": as_markdown(", ".join(record.tags)),
+        "Outcomes": as_markdown(
             ", ".join(f"{n} {kind}" for kind, n in Counter(o.outcome_type for o in record.outcomes).items())
         ),
         "ID": f"`{record.id}`",
@@ -54,12 +54,18 @@ def page(record: Record) -> bytes:
     sections = {
         "Why": "\n".join(_line(line) for line in printable(record.rationale or "").splitlines()),
         "Rejected": _bullets(": ".join(filter(None, each.values())) for each in record.rejected_alternatives),
+        "Checks": _bullets(
+            [*(f"Forbids {each}" for each in record.forbid), *(f"Requires {each}" for each in record.require)]
+        ),
         "Files": _bullets(target for kind, target in record.anchors if kind in anchors.PATH_KINDS),
         "Commits": _bullets(target for kind, target in record.anchors if kind == anchors.COMMIT),
         "Evidence": _bullets(map(str, record.supporting_evidence)),
         "Notes": _bullets(f"{each.outcome_type} ({each.author}): {each.note}" for each in record.outcomes if each.note),
     }
-    parts = [f"# {_text(record.title)}", "\n".join(f"- {name}: {value}" for name, value in facts.items() if value)]
+    parts = [
+        f"# {as_markdown(record.title)}",
+        "\n".join(f"- {name}: {value}" for name, value in facts.items() if value),
+    ]
     parts += [f"## {name}\n\n{body}" for name, body in sections.items() if body]
     return ("\n\n".join(parts) + "\n").encode()
 
@@ -87,7 +93,7 @@ def index(
 
 def _table(records: Sequence[Listed], root: str) -> str:
     rows = (
-        f"| [{_text(clip(each.title, 200))}]({root}{path_of(each.id)}) | {each.kind} | {each.status} "
+        f"| [{as_markdown(clip(each.title, 200))}]({root}{path_of(each.id)}) | {each.kind} | {each.status} "
         f"| {each.created_at[:10]} |\n"
         for each in reversed(records)
     )
@@ -98,7 +104,7 @@ def _bullets(texts: Iterable[str]) -> str:
     return "\n".join(f"- {_line(one_line(text))}" for text in texts)
 
 
-def _text(text: str) -> str:
+def as_markdown(text: str) -> str:
     return _escaped(one_line(text))
 
 

@@ -11,7 +11,8 @@ from evercontext.domain import lifecycle
 FORMAT = 1
 DECISION = "decision"
 GLOBAL = "global"  # the source of a note that follows its user into every repository
-EDITABLE = ("title", "rationale", "scope", "rejected_alternatives", "supporting_evidence", "tags")
+EDITABLE: tuple[str, ...] = ("title", "rationale", "scope", "rejected_alternatives", "supporting_evidence", "tags")
+EDITABLE += ("forbid", "require", "enforce")  # its guard
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,9 @@ class Record:
     rejected_alternatives: list[dict[str, str | None]] = field(default_factory=list)
     supporting_evidence: list[Any] = field(default_factory=list)
     tags: list[str] = field(default_factory=list)
+    forbid: list[str] = field(default_factory=list)
+    require: list[str] = field(default_factory=list)
+    enforce: bool = False
     origin: dict[str, Any] | None = None  # where it was learned (domain/origins.py)
     anchors: dict[tuple[str, str], Anchor] = field(default_factory=dict)
     outcomes: list[Outcome] = field(default_factory=list)

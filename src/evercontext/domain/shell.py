@@ -4,6 +4,26 @@ from __future__ import annotations
 
 _SEPARATORS = str.maketrans(dict.fromkeys("'\"`<>;()|&=,", " "))
 _MOVING = {"am", "checkout", "cherry-pick", "merge", "pull", "rebase", "reset", "restore", "revert", "stash", "switch"}
+_SHOWING = {
+    "cat",
+    "head",
+    "tail",
+    "sed",
+    "awk",
+    "less",
+    "bat",
+    "nl",
+    "tee",
+    "perl",
+    "type",
+    "Get-Content",
+    "Set-Content",
+}
+
+
+def opens_files(command: str) -> bool:
+    """Whether it shows or rewrites the files that it names, and does not only run, list or stage them."""
+    return not _SHOWING.isdisjoint(command.partition("|")[0].translate(_SEPARATORS).split()) or " >" in command
 
 
 def words(command: str) -> list[str]:

@@ -206,6 +206,8 @@ _TEXTS: dict[str, Check] = {
     "rejected_alternatives": _list_of(_is_alternative),
     "supporting_evidence": lambda value: isinstance(value, list),
     "origin": _is_origin,
+    **dict.fromkeys(("forbid", "require"), _list_of(is_text)),
+    "enforce": lambda value: type(value) is bool,
 }
 _ANCHORS = {"anchors": _list_of(_is_anchor)}
 # By type: the fields that it needs, and those that it may have.

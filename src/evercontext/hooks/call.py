@@ -5,8 +5,10 @@ from __future__ import annotations
 import os
 
 from evercontext import inbox, journal
+from evercontext.agents import claude
 from evercontext.domain.anchors import glob_matches, name_matches
 from evercontext.hooks import git_events
+from evercontext.hooks.answer import Answer
 from evercontext.trail import Trail
 
 TYPE_CHECKING = False
@@ -16,8 +18,6 @@ if TYPE_CHECKING:
     from evercontext.config import Config
     from evercontext.inbox import Event
     from evercontext.locations import Locations
-
-_LATE_SECONDS = 1.0  # a second try under the deadline that was just missed would miss again
 
 
 class Call:
@@ -46,19 +46,25 @@ class Call:
         trail = Trail(self.locations, event["session"], event["agent_id"])
         if event["type"] == "prompt":
             trail.take_late()  # a new prompt outdates the answer owed to the last one
+            trail.mark_turn(event_name)
             if event_name:
                 trail.mark_prompted()
-            self._inject(event, trail, event_name, late=False)
         elif event["type"] == "tool_start":
             if event["shell"] and trail.take_prompted():
                 self._wake()  # to see what the user has changed since the last turn, before a command adds to it
         elif event["type"] == "tool":
-            if owed := trail.take_late():
-                self._inject(event, trail, owed, late=True)
+            if event_name and event["file"] and claude.opens_file(event) and not event["failed"]:
+                trail.mark_touched([event["file"]])
+            if returned := claude.decisions_returned(event, payload):
+                trail.mark_shown(returned)
         elif event["type"] in ("session_start", "stop", "session_end"):
             if event["source"] in ("compact", "clear"):
                 trail.mark_compacted()
             self._wake()
+        if os.path.exists(self.locations.database):
+            Answer(self, event, payload, trail).give(event_name)
+        elif event["type"] == "prompt":
+            self._wake()  # it makes a new store
 
     def _extras(self, event: Event, payload: dict[str, Any]) -> Event:
         if event["type"] == "session_end":
@@ -90,18 +96,6 @@ class Call:
         words = {word.strip("'\"<>;()|&") for word in event["detail"].split()} if patterns else ()
         paths = [event["file"], *(self.locations.relative(word) or word for word in words if word)]
         return any(glob_matches(pattern, path) for pattern in patterns for path in paths if path)
-
-    def _inject(self, event: Event, trail: Trail, prompt_event: str | None, *, late: bool) -> None:
-        if not self.settings.flag("decisions.injection.inject_on_user_prompt"):
-            return
-        if not os.path.exists(self.locations.database):
-            self._wake()  # it makes a new store
-            return
-        from evercontext.hooks.injection import Injection  # most events never load sqlite3
-
-        seconds = self.settings.integer("decisions.injection.inject_timeout_ms") / 1000
-        injection = Injection(self.locations, self.settings, event, trail, prompt_event, late=late)
-        injection.run(self.name, self.started, max(seconds, _LATE_SECONDS) if late else seconds)
 
     def _wake(self) -> None:
         from evercontext.wake import wake_worker

@@ -3,27 +3,25 @@
 from __future__ import annotations
 
 import json
-import os
-import sys
-import time
 
 from evercontext import inbox
-from evercontext.agents import claude
-from evercontext.agents.claude_memory import Memory
 from evercontext.domain.lifecycle import Visibility
-from evercontext.hooks.watchdog import Watchdog
-from evercontext.recall import block
-from evercontext.recall.index import Index
+from evercontext.hooks.delivery import Delivery, Offer
+from evercontext.recall import follow_ups
 from evercontext.recall.ranker import Signals, rank
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from collections.abc import Callable, Sequence
 
     from evercontext.config import Config
     from evercontext.inbox import Event
     from evercontext.locations import Locations
+    from evercontext.recall.index import Index
+    from evercontext.recall.ranker import Hit
     from evercontext.trail import Trail
+
+_WORTH_NOTING = 0.1  # a weaker match is not even a near miss
 
 
 class Injection:
@@ -39,66 +37,64 @@ class Injection:
         *,
         late: bool,
     ) -> None:
-        self._locations = locations
-        self._settings = settings
-        self._event = event
-        self._trail = trail
+        self._delivery = Delivery(locations, settings, event, trail)
         self._prompt_event = prompt_event
         self._late = late
 
-    def run(self, hook_name: str, started: float, seconds: float) -> None:
-        watchdog = Watchdog(started + seconds, lambda: self._missed(started))
-        try:
-            text, selections = self._answer(seconds)
-        finally:
-            watchdog.stop()
-        if selections:
-            sys.stdout.buffer.write(claude.reply(hook_name, text))
-            sys.stdout.buffer.flush()
-            self._trail.mark_shown([each.hit.entry.id for each in selections])
-            self._record(selections, started, missed=False)
+    def run(
+        self, hook_name: str, started: float, seconds: float, others: Sequence[Callable[[Index], Offer | None]] = ()
+    ) -> None:
+        """`others` are what else a tool call is the occasion for."""
+        delivery = self._delivery
+        is_needed = self._late or follow_ups.is_follow_up(delivery.event["text"])
+        recent = Recent(delivery.locations, delivery.trail, wanted=is_needed)
+        delivery.run(hook_name, started, seconds, [*others, lambda index: self._offer(index, recent)], self._missed)
 
-    def _answer(self, seconds: float) -> tuple[str, list[block.Selection]]:
-        # A store that is locked against readers is waited for until the watchdog calls it a miss.
-        queued = inbox.read(self._locations, self._prompt_event) if self._late and self._prompt_event else None
-        index = Index(self._locations, timeout=seconds + 1)
-        if not self._late:
-            prompt = self._event["text"]
-        else:  # an event leaves the inbox only once it is in the store, so the inbox is read first
-            prompt = json.loads(queued)["text"] if queued else index.prompt_of(self._prompt_event or "") or ""
-        floor = self._settings.number("decisions.injection.min_confidence")
-        top_k = self._settings.integer("decisions.injection.top_k")
-        signals = Signals(prompt, root=self._locations.worktree)
-        hits = rank(index, signals, Visibility(), lambda _, score: score >= floor, pool=2 * top_k).hits
-        memory = Memory(self._locations.worktree, os.path.realpath(os.environ.get(claude.PROJECT_VARIABLE) or "."))
-        hits = [hit for hit in hits[: 2 * top_k] if not _is_loaded(index.content(hit.entry.id), memory)] + hits[
-            2 * top_k :
-        ]
-        # The cut comes first: repeating a prompt must not bring the next five down the list.
-        shown = self._trail.shown()
-        new, beyond = ([hit for hit in part if hit.entry.id not in shown] for part in (hits[:top_k], hits[top_k:]))
-        return block.render(index, new, self._settings.integer("decisions.injection.max_tokens"), len(beyond))
-
-    def _missed(self, started: float) -> None:
-        if self._prompt_event and not self._late:
-            self._trail.mark_late(self._prompt_event)
-        self._record([], started, missed=True)
-
-    def _record(self, selections: list[block.Selection], started: float, *, missed: bool) -> None:
-        event = block.retrieval_event(
-            "late" if self._late else "prompt",
-            selections,
-            session=self._event["session"],
-            prompt_id=self._event["prompt_id"],
-            latency_ms=round((time.monotonic() - started) * 1000),
-            missed=missed,
+    def _offer(self, index: Index, recent: Recent) -> Offer:
+        prompts = recent.prompts(index)
+        prompt = prompts.get(self._prompt_event or "", "") if self._late else self._delivery.event["text"]
+        earlier = [each for name, each in prompts.items() if name != self._prompt_event]
+        hits, near = ranked(self._delivery, index, prompt, earlier, recent.files)
+        offer = Offer(
+            "late" if self._late else "prompt", hits, self._delivery.settings.integer("decisions.injection.top_k")
         )
-        inbox.put(self._locations, event)
+        offer.near, offer.cut_first = near, True
+        return offer
+
+    def _missed(self) -> str:
+        if self._prompt_event and not self._late:
+            self._delivery.trail.mark_late(self._prompt_event)
+        return "late" if self._late else "prompt"
 
 
-def _is_loaded(content: dict[str, Any], memory: Memory) -> bool:
-    """Whether the agent's own instruction files say all that its entry would."""
-    is_rule = content["origin"] and content["origin"].get("source_type") == "rule"
-    if not (is_rule or not (content["rationale"] or content["rejected_alternatives"])):
-        return False
-    return memory.says(content["title"].removeprefix("Avoid: ").rstrip("…"))
+class Recent:
+    """A session's last prompts and files. Make it before reading the store: a prompt leaves the inbox once stored."""
+
+    def __init__(self, locations: Locations, trail: Trail, *, wanted: bool = True) -> None:
+        names = trail.prompts()[: follow_ups.PROMPTS + 1] if wanted else []
+        self._queued = {name: inbox.read(locations, name) for name in names}
+        self.files = trail.touched(follow_ups.FILES) if wanted else []
+
+    def prompts(self, index: Index) -> dict[str, str]:
+        """By their names in the inbox, the latest first."""
+        return {
+            name: json.loads(data)["text"] if data else index.prompt_of(name) or ""
+            for name, data in self._queued.items()
+        }
+
+
+def ranked(
+    delivery: Delivery, index: Index, prompt: str, earlier: list[str], files: list[str]
+) -> tuple[list[Hit], list[Hit]]:
+    """Those that reach the threshold, and those that come near. A follow-up is also ranked with what it follows."""
+    floor, root = delivery.settings.number("decisions.injection.min_confidence"), delivery.locations.worktree
+    readings = [Signals(prompt, root=root)]
+    if (any(earlier) or files) and follow_ups.is_follow_up(prompt):
+        readings.append(Signals(follow_ups.in_context(prompt, earlier), files, root=root))
+    pool, best = 2 * delivery.settings.integer("decisions.injection.top_k"), dict[str, "Hit"]()
+    for signals in readings:
+        for hit in rank(index, signals, Visibility(), lambda _, score: score >= min(floor, _WORTH_NOTING), pool).hits:
+            if hit.entry.id not in best or hit.score > best[hit.entry.id].score:
+                best[hit.entry.id] = hit
+    hits = sorted(best.values(), key=lambda hit: -hit.score)
+    return [hit for hit in hits if hit.score >= floor], [hit for hit in hits if hit.score < floor]

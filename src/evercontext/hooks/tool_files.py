@@ -21,8 +21,7 @@ _MAX_WORDS, _MAX_FILES = 300, 20
 
 def files_of(locations: Locations, event: Event, payload: dict[str, Any], excluded: list[str]) -> Event:
     if event["shell"]:
-        cwd = payload["cwd"] if isinstance(payload.get("cwd"), str) else locations.worktree
-        return {"sightings": _named(locations, event["detail"], cwd, excluded)}
+        return {"sightings": _named(locations, event["detail"], folder_of(locations, payload), excluded)}
     seen = sightings.look(locations.worktree, event["file"]) if event["file"] else None
     if seen is None:
         return {}
@@ -30,16 +29,25 @@ def files_of(locations: Locations, event: Event, payload: dict[str, Any], exclud
     return {"sightings": [seen[0]], "before": None if before is None else fingerprints.of_lines(before)}
 
 
-def _named(locations: Locations, command: str, cwd: str, excluded: list[str]) -> list[Event]:
-    """The worker finds the files that a command changed without naming them."""
+def named_in(locations: Locations, command: str, cwd: str) -> list[str]:
+    """The files of the worktree that a command names."""
     words = shell.words(command.replace("\0", " "))[:_MAX_WORDS]
     folders = [cwd, *(os.path.join(cwd, words[at + 1]) for at, word in enumerate(words[:-1]) if word == "cd")][:4]
     quoted = [text for quote in "'\"" for text in command.split(quote)[1:40:2] if " " in text and len(text) < 250]
     wholes = (os.path.join(folder, word) for folder in folders for word in dict.fromkeys(words + quoted))
     paths = dict.fromkeys(locations.relative(whole) for whole in wholes if os.path.isfile(whole))
+    return [path for path in paths if path and not path.startswith(".git/")]
+
+
+def folder_of(locations: Locations, payload: dict[str, Any]) -> str:
+    return payload["cwd"] if isinstance(payload.get("cwd"), str) else locations.worktree
+
+
+def _named(locations: Locations, command: str, cwd: str, excluded: list[str]) -> list[Event]:
+    """The worker finds the files that a command changed without naming them."""
     found, room = [], fingerprints.MAX_BYTES
-    for path in paths:
-        if not path or path.startswith(".git/") or any(glob_matches(pattern, path) for pattern in excluded):
+    for path in named_in(locations, command, cwd):
+        if any(glob_matches(pattern, path) for pattern in excluded):
             continue
         if seen := sightings.look(locations.worktree, path):
             found.append(seen[0])

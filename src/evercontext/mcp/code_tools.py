@@ -2,11 +2,14 @@
 
 from mcp.server.mcpserver import Context
 
+from evercontext.domain.text import clip
 from evercontext.mcp.tool_set import Limit, Repos, ToolSet, listing
 from evercontext.services import attribution, checkpoint_views, rewind, symbol_search, why
+from evercontext.services.guards.check import check
 from evercontext.services.project import Caller, Data, Project
 
 _MAX_FILES = 50  # of a list, to spare the model's context
+_MAX_LISTED = 20
 
 
 class CodeTools(ToolSet):
@@ -73,3 +76,16 @@ class CodeTools(ToolSet):
             for name in ("files", "files_snapshot", "changes", "left_alone")
         }
         return found | cut | {"change_count": len(found["changes"])}
+
+    def ec_check(self, context: Context, staged: bool = False, base: str | None = None) -> Data:
+        """Check uncommitted changes, or all since `base`, against guards. Lists the decisions touched."""
+        with self._open(context) as (project, _):
+            result = check(project, staged=staged, base=base)
+        found = {name: result[name][:_MAX_LISTED] for name in ("violations", "waived", "decisions")}
+        brief = {name: [each | _excerpts(each) for each in listed] for name, listed in found.items()}
+        return result | brief | {"left_out": sum(len(result[name]) - len(found[name]) for name in found)}
+
+
+def _excerpts(row: Data) -> Data:
+    short = {"rationale": row["rationale"] and clip(row["rationale"], 300)}
+    return short | {name: row[name][:3] for name in ("files", "rejected_alternatives") if name in row}

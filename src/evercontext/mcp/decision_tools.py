@@ -13,6 +13,7 @@ from evercontext.services.project import Caller, Data, Project
 from evercontext.services.retrieval import Filters
 
 Strings = list[str] | None
+Patterns = list[str] | str | None
 Items = list[Any] | str | dict[str, Any] | None
 
 
@@ -125,6 +126,9 @@ class DecisionTools(ToolSet):
         supporting_evidence: Items = None,
         files: Strings = None,
         tags: Strings = None,
+        forbid: Patterns = None,
+        require: Patterns = None,
+        enforce: bool | None = None,
     ) -> Data:
         """Record a decision. rejected_alternatives: [{alternative, reason}]. files: paths, globs or path::symbol."""
         with self._open(context) as (project, caller):
@@ -137,8 +141,28 @@ class DecisionTools(ToolSet):
                 scope=scope,
                 rejected_alternatives=rejected_alternatives,
                 supporting_evidence=supporting_evidence,
+                forbid=forbid,
+                require=require,
+                enforce=enforce,
                 tags=tags,
             )
+
+    def ec_decision_update(
+        self,
+        context: Context,
+        decision_id: str,
+        title: str | None = None,
+        rationale: str | None = None,
+        when: str | None = None,
+        forbid: Patterns = None,
+        require: Patterns = None,
+        enforce: bool | None = None,
+    ) -> Data:
+        """Replace the fields given. Regexes over its files: no added line may match `forbid`; each needs `require`."""
+        texts = {"title": title, "rationale": rationale, "when": when}
+        checks = {"forbid": forbid, "require": require, "enforce": enforce}
+        with self._open(context) as (project, caller):
+            return decisions.update_decision(project, decision_id, caller=caller, **texts, **checks)
 
     def ec_decision_link(
         self,

@@ -24,7 +24,7 @@ from evercontext.services.project import Data
 INSTRUCTIONS = """\
 This repository's decision memory: why the code is as it is, and what was rejected.
 - Related decisions arrive with prompts. Before a larger change, call ec_decision_context; before undoing code that \
-looks odd, ec_why.
+looks odd, ec_why; before you commit, ec_check.
 - When you or the user settle a choice between real alternatives that later work should respect, record it with \
 ec_decision_create: the reason, what was rejected, and the files. Skip routine edits.
 - When a decision you were shown shaped your work, report ec_decision_outcome as accepted; if it proved wrong, as \

@@ -145,6 +145,15 @@ def named(symbols: list[Symbol], name: str) -> list[Symbol]:
     return exact or [symbol for symbol in symbols if symbol.qualified_name.endswith("." + name)]
 
 
+def line_spans(target: str, text: str) -> list[range] | None:
+    """The lines of `path::name` in a text. None where it is not parsed, and so stands for its file."""
+    path, _, name = target.partition("::")
+    data = text.encode("utf-8", "replace")
+    if not can_parse(path) or len(data) > MAX_BYTES:
+        return None
+    return [range(each.start_line, each.end_line + 1) for each in named(symbols_in(path, data), name)]
+
+
 @cache
 def _grammar(package: str, function: str, patterns: str) -> tuple[Language, Query]:
     from tree_sitter import Language, Query

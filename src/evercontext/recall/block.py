@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 
 from evercontext.domain import origins
@@ -81,6 +82,9 @@ def _entry(position: int, selection: Selection, index: Index, share: int) -> str
         "Why": content["rationale"],
         "Rejected": "; ".join(rejected),
         "Replaces": index.content(hit.matched.id)["title"] if hit.matched.id != hit.entry.id else None,
+        "Checks": "; ".join(
+            f"{kind}s /{each}/" for kind in ("forbid", "require") for each in json.loads(content.get(kind) or "[]")
+        ),
         "Files": ", ".join(content["files"]),
         "Scope": content["scope"],
         "Kind": content["kind"] != "decision" and content["kind"],

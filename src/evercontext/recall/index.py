@@ -13,10 +13,12 @@ if TYPE_CHECKING:
     from collections.abc import Collection
     from typing import Any
 
+    from evercontext.domain.guards import Guard
     from evercontext.locations import Locations
 
 TITLE_WEIGHT = 3
 _IN = "IN (SELECT value FROM json_each(?))"  # one parameter, however long the list
+_AGE = "coalesce(julianday('now') - julianday(created_at), 0)"
 _FOLLOWED = "LEFT JOIN anchor_states s ON s.decision_id = a.decision_id AND s.worktree = ? AND s.target = a.target"
 
 
@@ -41,7 +43,10 @@ class Entry:
 class Index:
     """One consistent view of the records, as seen from one worktree."""
 
-    def __init__(self, locations: Locations, *, immutable: bool = False, timeout: float = 2.0) -> None:
+    def __init__(
+        self, locations: Locations, *, immutable: bool = False, timeout: float = 2.0, half_life: float = 30.0
+    ) -> None:
+        self._half_life = half_life  # of an outcome, in days
         self._worktree = locations.worktree_key
         self._db = connect_read_only(locations.database, immutable=immutable, timeout=timeout)
         self._db.execute("BEGIN")
@@ -101,6 +106,38 @@ class Index:
             rows += [row for row in globs if any(anchors.glob_matches(row[2], path) for path in paths)]
         return [(number, kind) for number, kind, _ in rows]
 
+    def has_anchors(self) -> bool:
+        return bool(self._rows("SELECT 1 FROM anchors LIMIT 1"))
+
+    def guards(self) -> list[Guard]:
+        """Of the decisions in force, the enforced ones first."""
+        try:
+            rows = self._rows(
+                "SELECT id, forbid, require, enforce, accepted_checks FROM decisions INDEXED BY ix_decisions_guarded"
+                " WHERE (forbid != '[]' OR require != '[]') AND status IN ('fresh', 'stale')"
+            )
+        except sqlite3.OperationalError as error:
+            if "no such" in str(error):  # the store awaits its migration
+                return []
+            raise
+        if not rows:
+            return []
+        from evercontext.domain.guards import FORBID, REQUIRE, Guard
+
+        found = {
+            name: Guard(
+                name,
+                {FORBID: json.loads(forbid), REQUIRE: json.loads(require)},
+                set(json.loads(accepted) * enforce),
+                [],
+            )
+            for name, forbid, require, enforce, accepted in rows
+        }
+        linked = f"SELECT a.decision_id, a.kind, coalesce(s.current, a.target) FROM anchors a {_FOLLOWED}"
+        for name, kind, target in self._each(f"{linked} WHERE a.decision_id", found, self._worktree):
+            found[name].targets += [target] * (kind in anchors.PATH_KINDS)
+        return sorted(found.values(), key=lambda guard: not guard.enforced)
+
     def entries(self, numbers: Collection[int]) -> list[Entry]:
         return self._entries(f"number {_IN}", json.dumps(list(numbers)))
 
@@ -133,7 +170,15 @@ class Index:
             self._worktree,
             value,
         )
-        return [Entry(row) for row in rows]
+        entries = {row[1]: Entry(row) for row in rows}
+        outcomes: dict[str, list[Any]] = {name: [] for name in entries}
+        for name, *outcome in self._each(
+            f"SELECT decision_id, outcome_type, inferred, {_AGE} FROM outcomes WHERE decision_id", entries
+        ):
+            outcomes[name].append(outcome)
+        for name, entry in entries.items():
+            entry.quality = lifecycle.standing(outcomes[name], self._half_life)
+        return list(entries.values())
 
     def _each(self, select: str, values: Collection[object], *earlier: object) -> list[Any]:
         return self._rows(f"{select} {_IN}", *earlier, json.dumps(list(values))) if values else []

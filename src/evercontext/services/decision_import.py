@@ -21,6 +21,7 @@ from evercontext.services import drafts
 from evercontext.services.anchoring import Baselines, target_of
 from evercontext.services.candidates import holding
 from evercontext.services.decisions import creation, embed_later
+from evercontext.services.guards import acceptance
 from evercontext.services.project import Caller, Data, Progress, Project, no_progress
 from evercontext.store import log
 from evercontext.store.models import AnchorRow, Decision
@@ -55,6 +56,8 @@ def import_decisions(
         new = [change for identity, change in changes.items() if identity not in stored]
         for start in range(0, 0 if held else len(new), 500):
             log.write(db, author, new[start : start + 500])
+            for record_id, _, payload in new[start : start + 500]:
+                acceptance.accept_own(db, caller or Caller(), record_id, payload)
             progress("Storing", min(start + 500, len(new)), len(new))
     embed_later(project)
     ids = [] if held else [change[0] for change in new]

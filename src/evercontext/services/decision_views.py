@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement, case, exists, func, select
 from sqlalchemy.orm import Session
 
-from evercontext.domain import anchors, lifecycle, moments
+from evercontext.domain import anchors, guards, lifecycle, moments
 from evercontext.domain.records import DECISION, GLOBAL
 from evercontext.errors import InvalidInputError
 from evercontext.services.anchoring import target_of
@@ -21,12 +21,12 @@ from evercontext.store.models import AnchorRow, AnchorState, Decision, OutcomeRo
 _FIELDS = (
     *("id", "kind", "title", "rationale", "scope", "tags", "superseded_by_id", "rejected_alternatives"),
     *("supporting_evidence", "auto_promotion_reset_at", "created_at", "updated_at", "author", "branch", "session_id"),
-    "origin",
+    *("origin", "forbid", "require", "enforce"),
 )
 _GROUPS = {"files": anchors.PATH_KINDS, "commits": (anchors.COMMIT,), "checkpoints": (anchors.CHECKPOINT,)}
 _OUTCOME_FIELDS = (
     *("id", "decision_id", "retrieval_selection_id", "session_id", "turn_id"),
-    *("outcome_type", "note", "created_at", "author"),
+    *("outcome_type", "note", "created_at", "author", "inferred"),
 )
 
 
@@ -56,7 +56,8 @@ def get_decision(project: Project, decision_id: str) -> Data:
             "quality_summary": {
                 "counts": {kind: counts[kind] for kind in lifecycle.OUTCOME_WEIGHTS},
                 "total_outcomes": len(outcomes),
-                "quality_score": lifecycle.quality(counts.elements()),
+                "inferred": dict(Counter(outcome.outcome_type for outcome in outcomes if outcome.inferred)),
+                "quality_score": lifecycle.quality(each.outcome_type for each in outcomes if not each.inferred),
             },
             "recent_outcomes": [describe_outcome(outcome) for outcome in outcomes[:10]],
         }
@@ -115,6 +116,10 @@ def describe(project: Project, db: Session, ids: Sequence[str]) -> list[Data]:
             found[row.id] = (
                 fields
                 | {"staleness_status": status, "global": row.source == GLOBAL}
+                | {
+                    "awaits_acceptance": row.enforce
+                    and not set(row.accepted_checks).issuperset(guards.names_of(row.forbid, row.require))
+                }
                 | groups
                 | {"links": links[row.id]}
             )

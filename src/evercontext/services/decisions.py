@@ -10,7 +10,7 @@ from uuid import uuid4
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from evercontext.domain import anchors, lifecycle
+from evercontext.domain import anchors, guards, lifecycle
 from evercontext.domain.records import DECISION, Anchor
 from evercontext.domain.redaction import REDACTED
 from evercontext.errors import InvalidInputError, NotFoundError
@@ -19,6 +19,7 @@ from evercontext.services import drafts, following
 from evercontext.services.anchoring import Baselines, commit_anchor, target_of
 from evercontext.services.candidates import holding
 from evercontext.services.decision_views import describe_links, get_decision
+from evercontext.services.guards import acceptance
 from evercontext.services.project import Caller, Data, Project
 from evercontext.store import log, meta
 from evercontext.store.lookup import find
@@ -40,6 +41,7 @@ def create_decision(project: Project, caller: Caller, title: str, links: Links |
     """`fields`: rationale, scope, tags, rejected_alternatives, supporting_evidence; and kind."""
     kind = fields.pop("kind", DECISION)
     checked = drafts.checked(project.privacy, title=title, **fields)
+    _require_pattern(checked.get("enforce"), checked.get("forbid"), checked.get("require"))
     linked = _anchors(project, links or Links())
     change = creation(caller, project.branch, checked | {"kind": kind}, linked)
     warnings = redacted([title, fields], checked) + _unmatched(linked)
@@ -51,10 +53,11 @@ def create_decision(project: Project, caller: Caller, title: str, links: Links |
         twins = select(Decision.id).where(Decision.title == checked["title"], Decision.status == lifecycle.FRESH)
         warnings += [f"Decision {twin[:8]} has the same title; supersede one." for twin in db.scalars(twins.limit(1))]
         log.write(db, author, [change], {"session_id": caller.session_id})
+        acceptance.accept_own(db, caller, change[0], checked)
     embed_later(project)
     if links and links.commits:
         following.follow(project, wait=5, thorough=True)
-    return get_decision(project, change[0]) | {"warnings": warnings}
+    return _with_warnings(get_decision(project, change[0]), warnings)
 
 
 def creation(caller: Caller, branch: str | None, fields: Data, linked: list[Anchor]) -> log.Change:
@@ -62,18 +65,26 @@ def creation(caller: Caller, branch: str | None, fields: Data, linked: list[Anch
     return str(uuid4()), "create", origin | fields | {"anchors": [vars(each) for each in linked]}
 
 
-def update_decision(project: Project, decision_id: str, **fields: Any) -> Data:
+def update_decision(project: Project, decision_id: str, *, caller: Caller | None = None, **fields: Any) -> Data:
     """A field that is None stays as it is."""
     checked = drafts.checked(project.privacy, **fields)
+    if holding.holds(project, caller or Caller()):
+        raise InvalidInputError(
+            "What agents write is reviewed here. Create a new decision, and have it supersede this."
+        )
     if not checked:
         raise InvalidInputError("Nothing to update. Give at least one field, such as --title or --rationale.")
     with project.db.write() as db:
         decision = find(db, Decision, decision_id)
-        decision_id = decision.id
+        decision_id, caller = decision.id, caller or Caller()
+        _require_pattern(checked.get("enforce"), *(checked.get(name, getattr(decision, name)) for name in guards.KINDS))
+        if caller.is_agent and decision.accepted_checks and _weakens(decision, checked):
+            raise InvalidInputError("The user has this guard deny edits, and only they may loosen it. Ask them.")
         if changed := {name: value for name, value in checked.items() if getattr(decision, name) != value}:
             log.write(db, project.author, [(decision_id, "update", changed)])
+        acceptance.accept_own(db, caller, decision_id, checked)
     embed_later(project)
-    return get_decision(project, decision_id) | {"warnings": redacted(fields, checked)}
+    return _with_warnings(get_decision(project, decision_id), redacted(fields, checked))
 
 
 def link_decision(project: Project, decision_id: str, links: Links) -> Data:
@@ -122,6 +133,26 @@ def _anchors(project: Project, links: Links) -> list[Anchor]:
 def redacted(given: object, stored: object) -> list[str]:
     changed = str(stored).count(REDACTED) > str(given).count(REDACTED)
     return [f"What looked like a secret was stored as {REDACTED}. If it was none, reword it."] * changed
+
+
+def _require_pattern(enforce: bool | None, *patterns: list[str] | None) -> None:
+    if enforce and not any(patterns):
+        raise InvalidInputError("There is nothing to enforce. Give a pattern to forbid or to require.")
+
+
+def _weakens(decision: Decision, given: Data) -> bool:
+    left = guards.names_of(*(given.get(name, getattr(decision, name)) for name in guards.KINDS))
+    return given.get("enforce") is False or not set(left).issuperset(decision.accepted_checks)
+
+
+def _with_warnings(decision: Data, warnings: list[str]) -> Data:
+    if (decision["forbid"] or decision["require"]) and not decision["files"]:
+        warnings.append(
+            f"Its checks apply nowhere until it has files: ec decision link {decision['id'][:8]} --file '**'"
+        )
+    if decision["awaits_acceptance"]:
+        warnings.append(f"It denies no edit until the user runs `ec decision accept {decision['id'][:8]}`.")
+    return decision | {"warnings": warnings}
 
 
 def _unmatched(linked: list[Anchor]) -> list[str]:

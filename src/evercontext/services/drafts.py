@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import json
 import math
+import re
 import reprlib
+import warnings
 from collections.abc import Callable
 from typing import Any
 
+from evercontext.domain import guards
 from evercontext.domain.text import one_line
 from evercontext.errors import InvalidInputError
 from evercontext.services.privacy import Privacy
@@ -28,6 +31,8 @@ def checked(privacy: Privacy, **given: Any) -> Data:
             read = _READERS[name](name, value)
             if name == "rejected_alternatives":  # these keys are ours, and no pattern of the user's may touch them
                 fields[name] = [{key: privacy.clean_optional(text) for key, text in each.items()} for each in read]
+            elif name in guards.KINDS and privacy.clean_json(read) != read:
+                raise InvalidInputError(f"A pattern of {name} holds what looks like a secret. Match it by its shape.")
             else:
                 fields[name] = privacy.clean_json(read)
     return fields
@@ -75,6 +80,30 @@ def _alternatives(name: str, value: object) -> list[Data]:
     return found
 
 
+def _patterns(name: str, value: object) -> list[str]:
+    """White space counts in one, so it is not trimmed."""
+    found = list(dict.fromkeys(item for item in _items(value) if _text(name, item)))
+    if len(found) > guards.MAX_PATTERNS or any(len(each) > guards.MAX_PATTERN for each in found):
+        raise InvalidInputError(
+            f"{name} takes {guards.MAX_PATTERNS} patterns of up to {guards.MAX_PATTERN:,} characters."
+        )
+    for pattern in found:
+        try:
+            with warnings.catch_warnings(action="error"):  # `[[:alpha:]]` only warns, and means something else
+                re.compile(pattern)
+        except (re.error, Warning, OverflowError, RecursionError) as error:
+            raise InvalidInputError(
+                f"{pattern!r} is no regular expression ({error}). Escape its special characters."
+            ) from error
+    return found
+
+
+def _flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool):
+        raise InvalidInputError(f"{name} must be true or false, not {reprlib.repr(value)}.")
+    return value
+
+
 def _items(value: object) -> list[Any]:
     """One item stands for a list of one."""
     return value if isinstance(value, list) else [value] if value not in (None, "") else []
@@ -86,5 +115,7 @@ _READERS: dict[str, Callable[[str, Any], Any]] = {
     "scope": _text,
     "tags": strings,
     "rejected_alternatives": _alternatives,
+    **dict.fromkeys(guards.KINDS, _patterns),
+    "enforce": _flag,
     "supporting_evidence": lambda _, value: _items(value),
 }

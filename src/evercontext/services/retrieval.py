@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 
 from sqlalchemy import or_, select
@@ -102,6 +102,16 @@ def decision_context(project: Project, caller: Caller, filters: Filters, recent_
     return result if session else result | {"warning": "No active session: ranked by what git shows alone."}
 
 
+@contextmanager
+def open_index(project: Project) -> Iterator[Index]:
+    half_life = project.config.number("decisions.quality.recency_half_life_days")
+    with (
+        project.db.explained(),
+        closing(Index(project.locations, immutable=project.db.immutable, half_life=half_life)) as index,
+    ):
+        yield index
+
+
 def _related(
     project: Project, caller: Caller, filters: Filters, source: str, text: str, paths: list[str], commits: list[str]
 ) -> Data:
@@ -124,7 +134,7 @@ def _retrieve(
     collapse: bool,
 ) -> Data:
     since, until = filters.period.bounds(project)
-    with project.db.explained(), closing(Index(project.locations, immutable=project.db.immutable)) as index:
+    with open_index(project) as index:
         ranking = ranker.rank(index, signals, filters.visibility(collapse=collapse), wanted, _pool(filters))
     hits = [hit for hit in ranking.hits if since <= hit.entry.created_at <= until][: filters.limit]
     selections = {hit.entry.id: block.Selection(hit) for hit in hits}

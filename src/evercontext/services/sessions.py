@@ -22,7 +22,7 @@ EXCLUDED = "excluded"
 ELSEWHERE = "/"  # the worktree of a session from another clone. Git allows no such name
 IN_ORDER = Turn.timestamp, Turn.number  # an import can store a turn after those that followed it
 _NEWEST_FIRST = Turn.timestamp.desc(), Turn.number.desc()
-_IDLE_HOURS = 4  # a killed session never ends, so one that is silent this long no longer counts as active
+IDLE_HOURS = 4  # a killed session never ends, so one that is silent this long no longer counts as active
 
 
 def list_sessions(project: Project, limit: int = 20) -> list[Data]:
@@ -94,7 +94,7 @@ def known_session(db: Session, session_id: str | None) -> str | None:
 
 
 def active_sessions(worktree: str) -> Select[AgentSession]:
-    lately = AgentSession.last_activity_at > moments.ago(hours=_IDLE_HOURS)
+    lately = AgentSession.last_activity_at > moments.ago(hours=IDLE_HOURS)
     here = select(AgentSession).where(AgentSession.ended_at.is_(None), lately, AgentSession.worktree == worktree)
     return here.order_by(AgentSession.last_activity_at.desc())
 
@@ -151,7 +151,7 @@ def recount(db: Session, session: AgentSession) -> None:
 def describe_session(session: AgentSession) -> Data:
     names = ("session_type", "session_title", "session_summary", "branch", "total_turns")
     times = ("started_at", "last_activity_at", "ended_at")
-    active = session.ended_at is None and session.last_activity_at > moments.ago(hours=_IDLE_HOURS)
+    active = session.ended_at is None and session.last_activity_at > moments.ago(hours=IDLE_HOURS)
     status = "active" if active else "ended" if session.ended_at else "idle"
     fields = {name: getattr(session, name) for name in (*names, *times)}
     return {

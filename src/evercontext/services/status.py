@@ -17,7 +17,7 @@ from evercontext.services.project import Data, Project
 from evercontext.services.sharing import reports
 from evercontext.store.models import AgentSession, Candidate, Checkpoint, Decision, RetrievalEvent, Turn
 
-HOOK_SOURCES = ("prompt", "late")
+HOOK_SOURCES = ("prompt", "late", "file", "start", "subagent", "guard", "denial")
 
 
 def status(project: Project) -> Data:

@@ -14,7 +14,7 @@ from sqlalchemy import delete
 from evercontext import files, inbox, journal
 from evercontext.domain import moments
 from evercontext.errors import EcError, GitError, StoreError
-from evercontext.services import following, indexing, ingest, opening, worktrees
+from evercontext.services import following, indexing, inferring, ingest, opening, worktrees
 from evercontext.services.candidates import mining
 from evercontext.services.learning import watching
 from evercontext.services.project import Progress, Project
@@ -40,6 +40,8 @@ def work(project: Project) -> None:
     """Whoever finds a lock taken leaves its work to the holder, so the holder looks again after letting go."""
     opening.take_in(project, 0)
     _keep_up(project)
+    with suppress(GitError):
+        inferring.infer_due(project)
     if sync.when_due(project):
         _keep_up(project)
     _sweep(project)

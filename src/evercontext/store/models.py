@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
-from sqlalchemy import JSON, ForeignKey, Index, MetaData, Text, UniqueConstraint, false
+from sqlalchemy import JSON, ForeignKey, Index, MetaData, Text, UniqueConstraint, false, text
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 
@@ -75,6 +75,7 @@ class AgentSession(Base):
     session_summary: Mapped[str | None]
     total_turns: Mapped[int] = mapped_column(default=0)
     shared_at: Mapped[str | None]  # its last activity when it was last pushed
+    inferred_at: Mapped[str | None]  # and when outcomes were last inferred from it
 
 
 class Turn(Base):
@@ -240,6 +241,7 @@ class Decision(Base):
     """Records of every kind. The small columns come first: ranking reads them without reaching the long ones."""
 
     __tablename__ = "decisions"
+    __table_args__ = (Index("ix_decisions_guarded", "id", sqlite_where=text("forbid != '[]' OR require != '[]'")),)
     number: Mapped[int] = mapped_column(primary_key=True)  # explicit, so that VACUUM keeps the full-text rowids
     id: Mapped[str] = mapped_column(unique=True)
     kind: Mapped[str]
@@ -262,6 +264,12 @@ class Decision(Base):
     supporting_evidence: Mapped[list[Any]]
     rationale: Mapped[str | None]
     origin: Mapped[dict[str, Any] | None]
+    forbid: Mapped[list[Any]] = mapped_column(server_default="[]")
+    require: Mapped[list[Any]] = mapped_column(server_default="[]")
+    enforce: Mapped[bool] = mapped_column(server_default=false())
+    accepted_checks: Mapped[list[Any]] = mapped_column(
+        server_default="[]"
+    )  # this clone's word, and no part of the fold
 
 
 class AnchorRow(Base):

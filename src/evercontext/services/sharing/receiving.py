@@ -82,6 +82,14 @@ def receive(
     return counts
 
 
+def read_records(project: Project, branch: Branch, progress: Progress = no_progress) -> dict[str, str]:
+    """Only those, and with no trace in git. Returns the files that were passed over, with why."""
+    skipped: dict[str, str] = {}
+    paths = [path for path in branch.files if path.startswith(wire.OPERATIONS)]
+    _merge(project, _operations(branch, paths, skipped, progress), progress)
+    return skipped
+
+
 def problems(project: Project, destination: Destination) -> list[dict[str, str]]:
     with project.db.read() as db:
         skipped = bookmark(db, destination).skipped

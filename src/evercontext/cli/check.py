@@ -1,0 +1,46 @@
+"""`ec check`."""
+
+from __future__ import annotations
+
+import os
+from typing import Annotated
+
+import typer
+
+from evercontext.cli import check_formats, output
+from evercontext.cli.environment import example, warn_of_problems
+from evercontext.cli.output import AsJson, emit, warn
+from evercontext.services.decision_views import checked_choice
+from evercontext.services.guards.check import check as run_check
+from evercontext.services.guards.visiting import open_or_visit
+
+app = typer.Typer()
+
+_FORMATS = ("text", "json", "sarif", "github", "markdown")
+
+
+@app.command(epilog=example("ec check", "ec check --base origin/main --format github"))
+def check(
+    staged: Annotated[bool, typer.Option("--staged", help="Check what is staged.")] = False,
+    base: Annotated[
+        str | None, typer.Option(metavar="REV", help="Check all that is new since this branch was left.")
+    ] = None,
+    form: Annotated[str, typer.Option("--format", help=", ".join(_FORMATS) + ".")] = "text",
+    as_json: AsJson = False,
+) -> None:
+    """Check added lines against decisions' guards, and list the decisions that they touch. Exits 1 on a violation."""
+    form = "json" if as_json else checked_choice("format", form, _FORMATS)
+    index_file = os.environ.get("GIT_INDEX_FILE")  # `git commit -a` has one of its own
+    index_file = index_file and os.path.abspath(index_file)
+    with output.progress() as progress, open_or_visit(progress=progress) as (project, warnings):
+        warn_of_problems(project.config)
+        result = run_check(project, staged=staged, base=base, index_file=index_file, progress=progress)
+    result["warnings"] = warnings + result["warnings"]
+    if form == "sarif":
+        emit(check_formats.sarif(result), True, print)
+        for warning in result["warnings"]:
+            warn(warning)
+    else:
+        writers = {"github": check_formats.github, "markdown": check_formats.markdown}
+        emit(result, form == "json", lambda _: output.say("\n".join(writers.get(form, check_formats.text)(result))))
+    raise typer.Exit(0 if result["ok"] else 1)

@@ -1,0 +1,155 @@
+"""A decision's checks, and which of them a change to a file breaks. What it already held does not count."""
+
+from __future__ import annotations
+
+import re
+
+from evercontext.domain import anchors
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator, Sequence
+
+    Search = Callable[[str, list[str]], list[int] | None]
+    Extents = Callable[[str, str], Sequence[range] | None]  # the lines of a target's symbol in a text, if it is parsed
+
+FORBID, REQUIRE = KINDS = ("forbid", "require")
+MAX_PATTERNS, MAX_PATTERN, MAX_BYTES = 20, 1_000, 5_000_000
+WAIVER = "ec-allow:"
+
+_MAX_LINE = 10_000  # characters that are searched
+_WAIVED = r"(?i)\bec[-: ]{1,2}(?:allow|waive|ignore)\W{1,3}((?:[0-9a-z][\w-]{7,}[, ]{0,2}){1,10})"
+_MANGLED = ("[REDACTED]", "[FILTERED]")  # as a pattern, each would match any of its letters
+
+
+class Guard:
+    """`enforced` are the patterns for which an edit is denied. `targets` are its anchors, by today's names."""
+
+    def __init__(
+        self, decision_id: str, patterns: dict[str, list[str]], enforced: set[str], targets: list[str]
+    ) -> None:
+        self.decision_id = decision_id
+        self.patterns = [
+            (kind, pattern)
+            for kind in KINDS
+            for pattern in patterns[kind][:MAX_PATTERNS]
+            if 0 < len(pattern) <= MAX_PATTERN and not any(mark in pattern for mark in _MANGLED)
+        ]
+        self.enforced = enforced
+        self.targets = targets
+
+    def covering(self, path: str) -> list[str]:
+        return [target for target in self.targets if anchors.covers(target, path)]
+
+
+class Violation:
+    """`text` is the line that is forbidden; a lack has none."""
+
+    def __init__(self, guard: Guard, kind: str, pattern: str, path: str, line: int, text: str, waived: bool) -> None:
+        self.decision_id = guard.decision_id
+        self.kind, self.pattern = kind, pattern
+        self.path, self.line, self.text = path, line, text
+        self.waived = waived
+        self.enforced = name_of(kind, pattern) in guard.enforced
+
+
+class Change:
+    """One file. `before` is None if it is new. Unless `whole`, the texts are only the pieces that were swapped."""
+
+    def __init__(self, path: str, before: str | None, after: str, *, whole: bool = True) -> None:
+        self.path, self.whole = path, whole
+        self.before, self.after = before and before.replace("\r\n", "\n"), after.replace("\r\n", "\n")
+        self.lines = self.after.split("\n")
+        self.added = _added((self.before or "").split("\n"), self.lines)
+
+
+def name_of(kind: str, pattern: str) -> str:
+    return f"{kind}:{pattern}"
+
+
+def names_of(forbid: Sequence[str], require: Sequence[str]) -> list[str]:
+    return [*(name_of(FORBID, each) for each in forbid), *(name_of(REQUIRE, each) for each in require)]
+
+
+def as_text(data: bytes) -> str | None:
+    """None for a binary file."""
+    if data[:2] in (b"\xff\xfe", b"\xfe\xff"):
+        return data.decode("utf-16", "replace")
+    return None if b"\0" in data[:8_000] else data.decode("utf-8-sig", "replace")
+
+
+def violations(guards: Sequence[Guard], change: Change, search: Search, extents: Extents) -> list[Violation]:
+    found = {
+        (each.decision_id, each.kind, each.pattern, each.line): each
+        for guard in guards
+        for target in _widest(guard.covering(change.path))
+        for kind, pattern in guard.patterns
+        for each in (_forbidden if kind == FORBID else _lacking)(guard, pattern, target, change, search, extents)
+    }
+    return sorted(found.values(), key=lambda each: each.line)
+
+
+def _forbidden(
+    guard: Guard, pattern: str, target: str, change: Change, search: Search, extents: Extents
+) -> Iterator[Violation]:
+    hits = [change.added[at] for at in search(pattern, [change.lines[at][:_MAX_LINE] for at in change.added]) or ()]
+    spans = _spans(target, change.after, extents) if hits and change.whole else None
+    for at in hits:
+        if spans is None or any(at + 1 in span for span in spans):
+            above = change.lines[at - 1] if at and not change.lines[at - 1].strip()[:1].isalnum() else ""
+            waived = _waives(f"{above}\n{change.lines[at]}", guard)
+            yield Violation(guard, FORBID, pattern, change.path, at + 1, change.lines[at].strip(), waived)
+
+
+def _lacking(
+    guard: Guard, pattern: str, target: str, change: Change, search: Search, extents: Extents
+) -> Iterator[Violation]:
+    """What is new must have it, and what had it must keep it."""
+    if not change.whole:
+        return
+    (after, line), (before, _) = (_part(target, text or "", extents) for text in (change.after, change.before))
+    found = search(pattern, [after, before]) if after.strip() and after != before else None
+    if found is not None and 0 not in found and (1 in found or not before.strip()):
+        yield Violation(guard, REQUIRE, pattern, change.path, line, "", _waives(change.after, guard))
+
+
+def _part(target: str, text: str, extents: Extents) -> tuple[str, int]:
+    """What the target covers of a file, and the line on which that starts."""
+    spans, lines = _spans(target, text, extents), text.split("\n")
+    if spans is None:
+        return text, 1
+    return "\n".join(lines[at - 1] for span in spans for at in span), spans[0].start if spans else 1
+
+
+def _spans(target: str, text: str, extents: Extents) -> Sequence[range] | None:
+    return extents(target, text) if anchors.kind_of(target) == anchors.SYMBOL else None
+
+
+def _widest(targets: list[str]) -> list[str]:
+    return [target for target in targets if anchors.kind_of(target) != anchors.SYMBOL][:1] or targets
+
+
+def _waives(text: str, guard: Guard) -> bool:
+    named = (name for names in re.findall(_WAIVED, text) for name in names.replace(",", " ").split())
+    return any(map(guard.decision_id.startswith, named))
+
+
+def _added(before: list[str], after: list[str]) -> list[int]:
+    """Positions in `after`. A line that was only moved or indented is not added.
+
+    Of several equal lines, those that keep their neighbours are taken for the old ones.
+    """
+    old, new = [line.strip() for line in before], [line.strip() for line in after]
+    left: dict[str, int] = {}
+    for line in old:
+        left[line] = left.get(line, 0) + 1
+    follows, precedes = set(zip(["", *old], old, strict=False)), set(zip(old, [*old[1:], ""], strict=True))
+    around = zip(["", *new], new, [*new[1:], ""], strict=False)
+    strange = [((above, line) not in follows) + ((line, below) not in precedes) for above, line, below in around]
+    added = []
+    for at in sorted(range(len(new)), key=strange.__getitem__):
+        if left.get(new[at]):
+            left[new[at]] -= 1
+        elif after[at]:
+            added.append(at)
+    return sorted(added)

@@ -1,0 +1,106 @@
+"""Which occasions an event is, by the settings. The store is opened, and its code loaded, only if it is one."""
+
+from __future__ import annotations
+
+from evercontext.agents import claude
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    from evercontext.hooks.call import Call
+    from evercontext.hooks.delivery import Delivery, Offer
+    from evercontext.inbox import Event
+    from evercontext.recall.index import Index
+    from evercontext.trail import Trail
+
+    Occasion = Callable[[Index], Offer | None]
+
+# For all but a prompt. Nobody watches these arrive, and a second try under a deadline just missed would miss again.
+_SECONDS = 1.0
+_MAX_FILES = 10  # that one command opens
+
+
+class Answer:
+    def __init__(self, call: Call, event: Event, payload: dict[str, Any], trail: Trail) -> None:
+        self._call, self._event, self._payload, self._trail = call, event, payload, trail
+        self._settings = call.settings
+        self._on_prompts = self._settings.flag("decisions.injection.inject_on_user_prompt")
+        seconds = self._settings.integer("decisions.injection.inject_timeout_ms") / 1000
+        self._seconds = seconds if event["type"] == "prompt" else max(seconds, _SECONDS)
+
+    def give(self, event_name: str | None) -> None:
+        call, kind = self._call, self._event["type"]
+        owed = self._trail.take_late() if kind == "tool" else None
+        source, occasions = self._occasions()
+        if self._on_prompts and (kind == "prompt" or owed):
+            from evercontext.hooks.injection import Injection
+
+            injection = Injection(
+                call.locations, self._settings, self._event, self._trail, owed or event_name, late=bool(owed)
+            )
+            injection.run(call.name, call.started, self._seconds, occasions)
+        elif occasions:
+            self._delivery().run(call.name, call.started, self._seconds, occasions, lambda: source)
+
+    def _occasions(self) -> tuple[str, list[Occasion]]:
+        kind, flag = self._event["type"], self._settings.flag
+        if kind in ("tool_start", "tool"):
+            return "file", [] if self._event["failed"] else self._at_tool(done=kind == "tool")
+        if kind == "session_start" and flag("decisions.show_related_on_start"):
+            from evercontext.hooks.occasions import at_start
+
+            return "start", [lambda index: at_start(self._delivery(), self._call.started + 0.8 * self._seconds, index)]
+        if kind == "agent_start" and self._event["agent_id"] and flag("decisions.surface_on_subagent_start"):
+            from evercontext.hooks.occasions import for_subagent
+
+            return "subagent", [for_subagent(self._delivery())]
+        return "", []
+
+    def _at_tool(self, *, done: bool) -> list[Occasion]:
+        event, flag = self._event, self._settings.flag
+        found: list[Occasion] = (
+            [self._check] if event["edited"] and event["file"] and flag("decisions.check_edits") else []
+        )
+        if done and flag("decisions.surface_on_tool_use") and (paths := self._opened()):
+            from evercontext.hooks.occasions import at_files
+
+            found.append(lambda index: at_files(self._delivery(), paths, index))
+        elif (
+            not done
+            and flag("decisions.surface_on_subagent_start")
+            and (task := claude.delegated(event, self._payload))
+        ):
+            from evercontext.hooks.occasions import at_delegation
+
+            found.append(lambda index: at_delegation(self._delivery(), *task, index))
+        return found
+
+    def _check(self, index: Index) -> Offer | None:
+        """Before the edit, only a guard that may deny it matters."""
+        done, path = self._event["type"] == "tool", self._event["file"]
+        if governing := [guard for guard in index.guards() if (done or guard.enforced) and guard.covering(path)]:
+            from evercontext.hooks.guarding import check
+
+            return check(self._delivery(), governing, self._payload, index)
+        return None
+
+    def _opened(self) -> list[str]:
+        event, locations = self._event, self._call.locations
+        if not event["shell"]:
+            return [event["file"]] if event["file"] and claude.opens_file(event) else []
+        from evercontext.domain.shell import opens_files
+        from evercontext.hooks.tool_files import folder_of, named_in
+
+        named = (
+            named_in(locations, event["detail"], folder_of(locations, self._payload))
+            if opens_files(event["detail"])
+            else []
+        )
+        return named[:_MAX_FILES]
+
+    def _delivery(self) -> Delivery:
+        from evercontext.hooks.delivery import Delivery
+
+        return Delivery(self._call.locations, self._settings, self._event, self._trail)

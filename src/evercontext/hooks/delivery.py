@@ -1,0 +1,140 @@
+"""Putting decisions before the agent: under a deadline, and each once per context, whatever the occasion."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+
+from evercontext import inbox
+from evercontext.agents import claude
+from evercontext.hooks.watchdog import Watchdog
+from evercontext.recall.index import Index
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+    from typing import Any
+
+    from evercontext.config import Config
+    from evercontext.inbox import Event
+    from evercontext.locations import Locations
+    from evercontext.recall.block import Selection
+    from evercontext.recall.ranker import Hit
+    from evercontext.trail import Trail
+
+_ROOM = 3_100  # tokens in one reply, which is the host's cap
+_MAX_NEAR = 10
+
+
+class Offer:
+    """What one occasion has for the agent, best first. Up to `limit` of them are shown, after `preface`.
+
+    `near` are matches that fell short. `paths` are the files in hand, whose folders' instruction files are loaded.
+    """
+
+    cut_first = False  # those already shown use up the limit, so that repeating a prompt brings no others
+    repeats = False  # shown even if the agent has seen them
+    denies = False
+
+    def __init__(self, source: str, hits: list[Hit], limit: int, preface: str = "") -> None:
+        self.source, self.hits, self.limit, self.preface = source, hits, limit, preface
+        self.near: list[Hit] = []
+        self.paths: list[str] = []
+        self.on_shown: Callable[[int], None] | None = None
+        self.selections: list[Selection] = []
+        self.left_out: list[tuple[Hit, str]] = []
+
+
+class Delivery:
+    """One run of a hook, which can print one reply."""
+
+    def __init__(self, locations: Locations, settings: Config, event: Event, trail: Trail) -> None:
+        self.locations, self.settings, self.event, self.trail = locations, settings, event, trail
+
+    def run(
+        self,
+        hook_name: str,
+        started: float,
+        seconds: float,
+        occasions: Sequence[Callable[[Index], Offer | None]],
+        on_miss: Callable[[], str],
+    ) -> None:
+        """`on_miss` is called if the deadline passes, and names what was missed."""
+        watchdog = Watchdog(started + seconds, lambda: self._record(Offer(on_miss(), [], 0), started, missed=True))
+        try:
+            # A store that is locked against readers is waited for until the watchdog calls it a miss.
+            half_life = self.settings.number("decisions.quality.recency_half_life_days")
+            index = Index(self.locations, timeout=seconds + 1, half_life=half_life)
+            offers = [offer for occasion in occasions if (offer := occasion(index))]
+            text = self._render(index, offers) if any(offer.hits for offer in offers) else ""
+        finally:
+            watchdog.stop()
+        if text:
+            reply = claude.denial if any(offer.denies for offer in offers) else claude.reply
+            sys.stdout.buffer.write(reply(hook_name, text))
+            sys.stdout.buffer.flush()
+            self.trail.mark_shown([each.hit.entry.id for offer in offers for each in offer.selections])
+        for offer in offers:
+            if offer.selections and offer.on_shown:
+                offer.on_shown(len(offer.selections))
+            self._record(offer, started, missed=False)
+
+    def _render(self, index: Index, offers: list[Offer]) -> str:
+        from evercontext.recall import block
+
+        self.trail.lock()
+        shown, parts, room = self.trail.shown(), [], _ROOM
+        for offer in offers:
+            new, beyond = self._choose(index, offer, shown)
+            budget = self.settings.integer("decisions.injection.max_tokens")
+            budget = min(max(budget, 400) if offer.repeats else budget, room - len(offer.preface.encode()) // 3)
+            text, offer.selections = block.render(index, new, budget, beyond)
+            offer.left_out += [(hit, "over_budget") for hit in new[len(offer.selections) :]]
+            shown.update(each.hit.entry.id for each in offer.selections)
+            parts += [offer.preface + text] if text else []
+            room -= len((offer.preface + text).encode()) // 3 + 1
+        return "\n".join(parts)
+
+    def _choose(self, index: Index, offer: Offer, shown: set[str]) -> tuple[list[Hit], int]:
+        """Those to show, and how many more there are."""
+        from evercontext.agents.claude_memory import Memory
+
+        if offer.repeats:
+            return offer.hits[: offer.limit], len(offer.hits[offer.limit :])
+        root = self.locations.worktree
+        launched = os.path.realpath(os.environ.get(claude.PROJECT_VARIABLE) or ".")
+        memory = Memory(
+            root, os.path.dirname(os.path.join(root, offer.paths[0])) if offer.paths else launched, bool(offer.paths)
+        )
+        new: list[Hit] = []
+        used = 0
+        for hit in offer.hits:
+            if hit.entry.id in shown:
+                used += offer.cut_first
+                offer.left_out.append((hit, "already_shown"))
+            elif used >= offer.limit:
+                offer.left_out.append((hit, "over_limit"))
+            elif memory.covers(index.content(hit.entry.id)):
+                offer.left_out.append((hit, "in_instructions"))
+            else:
+                used += 1
+                new.append(hit)
+        return new, sum(reason == "over_limit" for _, reason in offer.left_out)
+
+    def _record(self, offer: Offer, started: float, *, missed: bool) -> None:
+        is_prompt, latency = offer.source == "prompt", round((time.monotonic() - started) * 1000)
+        if not (offer.selections or missed or is_prompt):
+            return
+        from evercontext.recall import block
+
+        said = {"session": self.event["session"], "prompt_id": self.event["prompt_id"], "latency_ms": latency}
+        event = block.retrieval_event(offer.source, offer.selections, **said, missed=missed)
+        if offer.selections or missed:
+            inbox.put(self.locations, event)
+        short = [*offer.left_out, *((hit, "below_threshold") for hit in offer.near)][:_MAX_NEAR]
+        near: list[dict[str, Any]] = [
+            {"decision": hit.entry.id, "score": hit.score, "reason": why} for hit, why in short
+        ]
+        about = {"time": time.time(), "agent": self.event["agent_id"], "near": near}
+        self.trail.note_delivery(event | about, anew=is_prompt)

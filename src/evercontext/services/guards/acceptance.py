@@ -1,0 +1,44 @@
+"""Nobody reviews the shared branch or an agent's call, so a guard denies edits only once the user has agreed."""
+
+from __future__ import annotations
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from evercontext.domain import guards, lifecycle
+from evercontext.errors import InvalidInputError
+from evercontext.services.decision_views import describe, get_decision
+from evercontext.services.project import Caller, Data, Project
+from evercontext.store.lookup import find
+from evercontext.store.models import Decision
+
+
+def accept(project: Project, caller: Caller, decision_id: str, *, revoke: bool = False) -> Data:
+    """Of its patterns as they are now. One that is added or changed later waits again."""
+    if caller.is_agent:
+        raise InvalidInputError("Only the user decides which guards deny edits. Ask them to run this.")
+    with project.db.write() as db:
+        decision = find(db, Decision, decision_id)
+        if not (decision.enforce or revoke):
+            raise InvalidInputError(
+                "This decision does not ask to be enforced. `ec decision update --enforce` does that."
+            )
+        decision.accepted_checks = [] if revoke else guards.names_of(decision.forbid, decision.require)
+    return get_decision(project, decision_id)
+
+
+def accept_own(db: Session, caller: Caller, decision_id: str, given: Data) -> None:
+    """What the user has just typed needs no second word. With --enforce, that is all of its patterns."""
+    if not caller.is_agent and given.keys() & {*guards.KINDS, "enforce"}:
+        decision = find(db, Decision, decision_id)
+        typed = guards.names_of(given.get(guards.FORBID, []), given.get(guards.REQUIRE, []))
+        now = guards.names_of(decision.forbid, decision.require) if decision.enforce else []
+        decision.accepted_checks = [
+            each for each in now if given.get("enforce") or each in typed + decision.accepted_checks
+        ]
+
+
+def waiting(project: Project) -> list[Data]:
+    with project.db.read() as db:
+        asking = select(Decision.id).where(Decision.enforce, Decision.status.in_((lifecycle.FRESH, lifecycle.STALE)))
+        return [each for each in describe(project, db, db.scalars(asking).all()) if each["awaits_acceptance"]]

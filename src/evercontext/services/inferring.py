@@ -1,0 +1,147 @@
+"""Outcomes that nobody reported, from what a session did after it was shown a decision."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from sqlalchemy import Select, func, select, update
+from sqlalchemy.orm import Session
+
+from evercontext.domain import anchors, lifecycle, moments
+from evercontext.errors import GitError
+from evercontext.git.differences import Difference
+from evercontext.locations import discover
+from evercontext.services import sessions
+from evercontext.services.decision_views import describe
+from evercontext.services.project import Data, Project
+from evercontext.store import log
+from evercontext.store.models import (
+    AgentSession,
+    Edit,
+    OutcomeRow,
+    RetrievalEvent,
+    RetrievalSelection,
+    ToolCall,
+    Turn,
+)
+
+APPLIED, IGNORED = "accepted", "ignored"
+
+_UNASKED = ("prompt", "late")  # a decision that came with a file that was only read, or with a search, may be passed by
+_NOTES = {
+    "edited": "Inferred: the session went on to edit its files.",
+    "violated": "Inferred: the session left a violation of its checks.",
+    "elsewhere": "Inferred: the session went on, and never edited its files.",
+}
+
+
+@dataclass(frozen=True)
+class _Shown:
+    selection_id: str
+    turn_id: str | None
+    source: str
+    at: str
+
+
+def infer_due(project: Project) -> None:
+    """For each session that has ended, or fallen silent: one that is killed never ends."""
+    if not project.db.writable:
+        return
+    is_over = AgentSession.ended_at.is_not(None) | (
+        AgentSession.last_activity_at < moments.ago(hours=sessions.IDLE_HOURS)
+    )
+    is_new = func.coalesce(AgentSession.inferred_at, "") < AgentSession.last_activity_at
+    with project.db.read() as db:
+        due = db.scalars(
+            select(AgentSession).where(is_over, is_new, AgentSession.id.in_(select(RetrievalEvent.session_id)))
+        ).all()
+    for session in due:
+        found = list(_infer(project, session))
+        with project.db.write() as db:
+            reported = set(db.scalars(_reported(session.id)))  # another process may have been quicker
+            still = db.scalar(
+                update(AgentSession)
+                .filter_by(id=session.id)
+                .values(inferred_at=session.last_activity_at)
+                .returning(AgentSession.id)
+            )
+            for decision_id, shown, outcome, reason in found if still else ():
+                if decision_id not in reported:
+                    _record(
+                        project, db, session.id, decision_id, shown, {"outcome_type": outcome, "note": _NOTES[reason]}
+                    )
+
+
+def _infer(project: Project, session: AgentSession) -> Iterator[tuple[str, _Shown, str, str]]:
+    applied, ignored = (
+        project.config.flag("decisions.infer_applied_on_session_end"),
+        project.config.flag("decisions.infer_ignored_on_session_end"),
+    )
+    with project.db.read() as db:
+        shown, edits = _first_shown(db, session.id), _edits(db, session.id)
+        decisions = describe(project, db, list(shown.keys() - set(db.scalars(_reported(session.id)))))
+        turns = db.scalars(
+            select(Turn.timestamp).where(Turn.session_id == session.id, Turn.turn_number.is_not(None))
+        ).all()
+    violated = (
+        _violated(project, session, edits) if any(each["forbid"] or each["require"] for each in decisions) else set()
+    )
+    for decision in (each for each in decisions if each["staleness_status"] in (lifecycle.FRESH, lifecycle.STALE)):
+        name, first = decision["id"], shown[decision["id"]]
+        times = [at for path, at, _ in edits if any(anchors.covers(target, path) for target in decision["files"])]
+        went_on = sum(at > first.at for at in turns) >= project.config.integer(
+            "decisions.ignored_inference_min_turn_gap"
+        )
+        if name in violated:
+            yield from [(name, first, IGNORED, "violated")] * ignored
+        elif times and max(times) > first.at:
+            yield from [(name, first, APPLIED, "edited")] * applied
+        elif decision["files"] and not times and went_on and first.source in _UNASKED:
+            yield from [(name, first, IGNORED, "elsewhere")] * ignored
+
+
+def _first_shown(db: Session, session_id: str) -> dict[str, _Shown]:
+    columns = RetrievalSelection.id, RetrievalEvent.turn_id, RetrievalEvent.source, RetrievalEvent.created_at
+    rows = (
+        select(RetrievalSelection.result_id, *columns)
+        .join(RetrievalEvent)
+        .where(RetrievalEvent.session_id == session_id)
+    )
+    return {row[0]: _Shown(*row[1:]) for row in db.execute(rows.order_by(RetrievalEvent.created_at.desc()))}
+
+
+def _edits(db: Session, session_id: str) -> list[tuple[str, str, str | None]]:
+    """The path, the time and HEAD of each, the latest first. Those by shell are among the `edits`."""
+    by_tool = select(ToolCall.file, ToolCall.timestamp, ToolCall.head).where(
+        ToolCall.session_id == session_id, ToolCall.edited
+    )
+    seen = select(Edit.path, Edit.timestamp, Edit.head).where(Edit.session_id == session_id, Edit.certain)
+    rows = [(row[0], row[1], row[2]) for row in (*db.execute(by_tool), *db.execute(seen)) if row[0]]
+    return sorted(rows, key=lambda row: row[1], reverse=True)
+
+
+def _violated(project: Project, session: AgentSession, edits: list[tuple[str, str, str | None]]) -> set[str]:
+    """The decisions that its files now violate, against the commit at which it first edited each."""
+    from evercontext.services.guards import check
+
+    there = discover(session.workspace_path) if os.path.isdir(session.workspace_path) else None
+    if there and there.common_dir == project.locations.common_dir:
+        changed = {path: Difference(path, path, head and f"{head}:{path}") for path, _, head in edits}
+        with suppress(GitError, OSError):
+            found = check.violations_in(
+                project.at(there), check.guards_of(project), list(changed.values()), [], seconds=1
+            )
+            return {each.decision_id for each in found if not each.waived}
+    return set()
+
+
+def _reported(session_id: str) -> Select[str]:
+    return select(OutcomeRow.decision_id).where(OutcomeRow.session_id == session_id)
+
+
+def _record(project: Project, db: Session, session_id: str, decision_id: str, shown: _Shown, outcome: Data) -> None:
+    local = {"retrieval_selection_id": shown.selection_id, "session_id": session_id, "turn_id": shown.turn_id}
+    log.write(db, project.author, [(decision_id, "outcome", outcome | {"inferred": True})], local)

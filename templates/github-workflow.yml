@@ -1,0 +1,22 @@
+# Copy to .github/workflows/decisions.yml, and set the repository variable EVERCONTEXT_SOURCE to where you install
+# EverContext from, such as git+https://example.com/evercontext.git@main.
+name: Decisions
+on: pull_request
+permissions:
+  contents: read
+jobs:
+  check:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0 # the base, the shared branch, and the history through which links follow renames
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - run: pip install "$SOURCE"
+        env:
+          SOURCE: ${{ vars.EVERCONTEXT_SOURCE }}
+      - run: |
+          ec check --base "origin/$GITHUB_BASE_REF" --format markdown >>"$GITHUB_STEP_SUMMARY" || true
+          ec check --base "origin/$GITHUB_BASE_REF" --format github

@@ -1,0 +1,227 @@
+"""Guards: in the hooks, in `ec check`, and across a team."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import chdir
+
+import pytest
+from typer.testing import CliRunner
+
+from evercontext.cli.app import create_app
+from evercontext.domain.guards import Change
+from evercontext.errors import InvalidInputError
+from evercontext.searching import Searcher
+from tests.support.box import PROGRAMS, titles
+from tests.support.team import decide, sync
+from tests.support.tools import caller
+
+LOGGER, WHY = "Log through the logger", "Output must be structured"
+OLD = "def a():\n    print('old')\n\n\ndef b():\n    return 1\n"
+SLOW = r"(a+)+$"
+
+
+def guard(box, *options):
+    return decide(box, LOGGER, "--rationale", WHY, "--file", "src/", "--forbid", r"\bprint\(", *options)
+
+
+def before(box, tool, path, **arguments):
+    """The reason, if the call is denied."""
+    payload = {"session_id": "s", "cwd": str(box.repo), "tool_name": tool, "tool_use_id": "1"}
+    payload["tool_input"] = {"file_path": str(box.repo / path), **arguments}
+    said = box.run("sh", "-c", box.hook_command("PreToolUse"), stdin=json.dumps(payload).encode()).stdout
+    answer = json.loads(said)["hookSpecificOutput"] if said else {"permissionDecision": "deny"}
+    assert answer["permissionDecision"] == "deny"
+    return answer.get("permissionDecisionReason")
+
+
+def after(box, path, old, new):
+    original = (box.repo / path).read_text()
+    box.write({path: original.replace(old, new)})
+    arguments = {"file_path": str(box.repo / path), "old_string": old, "new_string": new}
+    return box.tool("Edit", path, tool_input=arguments, tool_response={"originalFile": original})
+
+
+def check(box, *options):
+    with chdir(box.repo):
+        done = CliRunner().invoke(create_app("check"), ["check", *options], catch_exceptions=False)
+    return done.exit_code, done.stdout
+
+
+def places(box, *options):
+    status, said = check(box, "--json", *options)
+    found = [f"{each['path']}:{each['line']}" for each in json.loads(said)["violations"]]
+    assert status == bool(found)
+    return found
+
+
+def test_an_edit_that_adds_a_violation_is_answered_each_time_and_not_denied(box, ec):
+    box.commit({"src/a.py": OLD, "tool.py": OLD})
+    name = guard(box)
+    assert r"Checks: forbids /\bprint\(/" in box.tool("Read", "src/a.py")
+    assert before(box, "Edit", "src/a.py", old_string="return 1", new_string="print(1)") is None
+    assert after(box, "src/a.py", "def a():\n    print('old')", "def a():\n    if x:\n        print('old')") == ""
+    assert after(box, "tool.py", "return 1", "print(1)") == ""
+    for old, new in (("return 1", "print(1)"), ("print(1)", "print(2)")):
+        answer = after(box, "src/a.py", old, new)
+        assert ("src/a.py:7 matches" in answer, titles(answer), WHY in answer) == (True, [LOGGER], True)
+    assert after(box, "src/a.py", "print(2)", f"print(3)  # ec-allow: {name[:8]} a CLI") == ""
+    assert "violates" in after(box, "src/a.py", name[:8], "12345678")
+    ec("decision", "supersede", name, decide(box, "Print freely"))
+    assert "violates" not in after(box, "src/a.py", "print(3)", "print(4)")
+
+
+def test_an_enforced_guard_denies_every_kind_of_edit(box, ec):
+    box.commit({"src/a.py": OLD.replace("\n", "\r\n")})
+    name = guard(box, "--enforce")
+    swap = {"old_string": "def b():\n    return 1", "new_string": "def b():\n    print(1)"}
+    reason = before(box, "Edit", "src/a.py", **swap)
+    assert ("src/a.py:6" in reason, WHY in reason) == (True, True)
+    assert before(box, "MultiEdit", "src/a.py", edits=[{"old_string": "def a", "new_string": "def c"}, swap])
+    assert before(box, "Write", "src/new.py", content="print(1)\n")
+    assert before(box, "NotebookEdit", "src/n.ipynb", new_source="print(1)")
+    assert before(box, "Write", "src/a.py", content=OLD + "x = 1\n") is None
+    assert before(box, "Write", "src/new.py", content=f"# ec-allow: {name[:13]}\nprint(1)\n") is None
+    with pytest.raises(InvalidInputError, match="only they may loosen"):
+        ec("decision", "update", name, "--no-enforce", session="s")
+    ec("decision", "update", name, "--no-enforce")
+    assert before(box, "Edit", "src/a.py", **swap) is None
+
+
+def test_a_requirement_and_a_symbol(box, ec):
+    box.commit({"api/old.py": "x = 1\n", "api/good.py": "audit()\n", "src/a.py": OLD})
+    decide(box, "Exports are audited", "--file", "api/*.py", "--require", r"^audit\(", "--enforce")
+    decide(box, "b is pure", "--file", "src/a.py::b", "--forbid", "global ", "--enforce")
+    assert "lacks the required" in before(box, "Write", "api/new.py", content="x = 1\n")
+    assert before(box, "Edit", "api/good.py", old_string="audit()", new_string="pass")
+    assert before(box, "Edit", "api/old.py", old_string="1", new_string="2") is None
+    assert before(box, "Edit", "src/a.py", old_string="return 1", new_string="global x")
+    assert before(box, "Edit", "src/a.py", old_string="print('old')", new_string="global x") is None
+    both = OLD.replace("return 1", "global y").replace("print('old')", "global x")
+    box.write({"api/new.py": "x = 1\n", "api/__init__.py": "", "api/old.py": "x = 2\n", "src/a.py": both})
+    assert places(box) == ["api/new.py:1", "src/a.py:6"]
+
+
+def test_what_is_refused(box, ec):
+    for options in (("--forbid", "("), ("--enforce",), ("--require", "x" * 2000), ("--forbid", "ghp_" + "a1B2" * 9)):
+        with pytest.raises(InvalidInputError):
+            decide(box, "Bad", *options)
+    made = ec("decision", "create", "Nowhere", "--forbid", "x")
+    assert "apply nowhere" in made["warnings"][0]
+    assert ec("decision", "update", made["id"], "--forbid", "")["forbid"] == []
+    with pytest.raises(InvalidInputError, match="not both"):
+        check(box, "--staged", "--base", "main")
+
+
+def test_enforcement_from_a_teammate_or_an_agent_waits_for_the_user(team):
+    team.seed.commit({"src/a.py": OLD})
+    team.seed.git("push", "-q", team.remote, "main")
+    ann, bob = team.clone("ann"), team.clone("bob")
+    name = guard(ann, "--enforce")
+    sync(ann, bob)
+
+    def denied(text):
+        return bool(before(bob, "Write", "src/new.py", content=text))
+
+    assert (denied("print(1)"), "violates" in after(bob, "src/a.py", "return 1", "print(1)")) == (False, True)
+    with pytest.raises(InvalidInputError, match="Only the user"):
+        bob.cli("decision", "accept", name, session="s")
+    assert "1 enforced" in bob.cli("review", text=True, stdin="y")
+    caller(ann)("ec_decision_update", decision_id=name, forbid=[r"\bprint\(", "eval"])
+    made = caller(bob)("ec_decision_create", title="No exec", files=["src/"], forbid="exec", enforce=True)
+    sync(ann, bob)
+    assert ([denied(each) for each in ("print(1)", "eval", "exec")], made["awaits_acceptance"]) == (
+        [True, False, False],
+        True,
+    )
+    bob.cli("decision", "accept", name)
+    assert denied("eval")
+    bob.cli("decision", "accept", name, "--revoke")
+    assert not denied("eval")
+
+
+def test_a_slow_pattern_is_given_up_and_the_others_still_run(box, ec):
+    box.commit({"src/a.py": OLD})
+    slow, _ = decide(box, "Slow", "--file", "src/", "--forbid", SLOW), guard(box)
+    assert titles(after(box, "src/a.py", "return 1", "print('" + "a" * 60 + "')"))[0] == LOGGER
+    log = box.state / "failures.log"
+    assert slow[:8] in log.read_text()
+    log.unlink()
+
+    def search():
+        with Searcher(0.05, 5) as searcher:
+            return [searcher.matching(pattern, ["b", "a" * 60 + "!"]) for pattern in (SLOW, "(", "!")]
+
+    with ThreadPoolExecutor(1) as pool:  # as the MCP server does, where no signal arrives
+        assert search() == pool.submit(search).result() == [None, None, [1]]
+
+
+def test_check_reads_the_worktree_the_index_or_a_branch(box, ec):
+    box.commit({"src/a.py": OLD, "src/moved.py": OLD, "doc.md": ""})
+    name, touched = guard(box), decide(box, "Keep it small", "--file", "src/a.py")
+    decide(box, "Elsewhere", "--file", "doc.md")
+    assert check(box) == (0, "No violations in 0 changed files, with 1 guard.\n")
+    box.git("checkout", "-qb", "feature")
+    box.commit({"src/b.py": "print(1)\n"})
+    box.git("mv", "src/moved.py", "src/there.py")
+    box.write({"src/a.py": OLD + "    print('old')\n"})
+    box.git("add", "src/a.py")
+    box.write(
+        {"src/a.py": OLD + f"    print(2)  # ec-allow: {name[:8]}\n", "src/né w.py": "\nprint(3)".encode("utf-16")}
+    )
+    box.write({"src/blob.bin": b"\0print(4)"})
+    assert (places(box), places(box, "--staged")) == (["src/né w.py:2"], ["src/a.py:7"])
+    assert places(box, "--base", "main") == ["src/b.py:1", "src/né w.py:2"]
+    found = caller(box)("ec_check")
+    assert ([each["id"] for each in found["decisions"]], found["ok"], len(found["waived"])) == (
+        [touched, name],
+        False,
+        1,
+    )
+
+    hook = box.repo / ".git/hooks/pre-commit"
+    hook.write_text(f'#!/bin/sh\n"{PROGRAMS}/ec" check --staged\n')
+    hook.chmod(0o755)
+    box.git("reset", "-q", "--hard")
+    box.write({"src/a.py": "print(5)\n"})
+    refused = box.run("git", "commit", "-qam", "Print", check=False)
+    assert (refused.returncode, "src/a.py:1: " + LOGGER in refused.stderr) == (1, True)
+
+
+def test_each_format_keeps_stored_text_as_text(box, ec):
+    title, token = "::error::a,b [x](y) <b> 100% ##[add-mask]", "ghp_" + "a1B2" * 9
+    name = decide(box, title, "--rationale", "One\n::stop-commands::x", "--file", "**", "--forbid", "ghp_")
+    box.write({"a,b.py": f"\nkey = '{token}'\n"})
+    said = {form: check(box, "--format", form) for form in ("text", "json", "sarif", "github", "markdown")}
+    assert all(
+        status == 1 and token not in text and "a,b.py" in text.replace("%2C", ",") for status, text in said.values()
+    )
+    assert said["text"][1].startswith("a,b.py:2: ")
+    error, notice, _ = said["github"][1].splitlines()
+    assert (error.startswith("::error file=a%2Cb.py,line=2,title=%3A%3Aerror"), notice[:9]) == (True, "::notice ")
+    assert r"\[x\](y) \<b\>" in said["markdown"][1]
+    (run,) = json.loads(said["sarif"][1])["runs"]
+    place = run["results"][0]["locations"][0]["physicalLocation"]
+    assert (run["results"][0]["ruleId"], run["tool"]["driver"]["rules"][0]["id"], place["region"]) == (
+        name,
+        name,
+        {"startLine": 2},
+    )
+
+
+def test_check_in_a_checkout_that_has_only_the_shared_branch(team):
+    team.seed.commit({"src/a.py": OLD})
+    team.seed.git("push", "-q", team.remote, "main")
+    ann = team.clone("ann")
+    assert "Nothing was checked" in check(team.clone("early", enable=False), "--json")[1]
+    decide(ann, LOGGER, "--file", "src/a.py", "--forbid", r"print\(")
+    sync(ann)
+    for runner in (team.clone("full", enable=False), team.clone("narrow", "--single-branch", enable=False)):
+        runner.git("mv", "src/a.py", "src/b.py")
+        runner.git("commit", "-qm", "Move")
+        runner.commit({"src/b.py": OLD + "print(1)\n"})
+        assert (places(runner, "--base", "origin/main"), runner.state.exists()) == (["src/b.py:7"], False)
+
+
+def test_of_equal_lines_the_one_in_a_new_place_is_the_added_one():
+    assert Change("a", "x\np\ny\n", "p\nw\nx\np\ny\n").added == [0, 1]
+    assert Change("a", "x\np\ny\n", "y\n  x\np\n").added == []
