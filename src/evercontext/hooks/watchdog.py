@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 class Watchdog:
     """At `deadline` (by time.monotonic) it calls `on_expiry` and ends the process with status 0, unless stopped first.
 
-    SQLite and file reads release the interpreter's lock, and no user's pattern runs in a hook, so a thread is enough.
+    SQLite and file reads release the interpreter's lock, and users' patterns have a timer of their own.
     """
 
     def __init__(self, deadline: float, on_expiry: Callable[[], None]) -> None:
