@@ -1,23 +1,40 @@
 """Time whole hook processes against a bare start of the same interpreter, in the same run.
 
-    python -m benchmarks.speed DATA [--decisions N] [--runs N]
+    python -m benchmarks.speed DATA [--decisions N] [--runs N] [--peer EC]
 
 DATA is laid out as for benchmarks.fit. Its decisions are repeated, with numbered titles, up to N.
+--peer names the `ec` of entirecontext, in an environment of its own and with tiktoken uninstalled.
 """
 
 import argparse
 import json
+import os
 import statistics
 import sys
 import tempfile
 import time
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.fit import read_rows
 from tests.support.box import Box, new_id
 
 LARGE = 20_000_000
+SESSIONS = 8
+GUARDED = "guarded.py"
+# The peer has no bulk import.
+PEER_LOADER = """
+import json, sys
+from entirecontext.core.decisions import create_decision, link_decision_to_file
+from entirecontext.db import get_db
+db = get_db(".")
+for row in map(json.loads, sys.stdin):
+    made = create_decision(db, row["title"], row["rationale"])
+    for path in row["files"]:
+        link_decision_to_file(db, made["id"], path)
+db.commit()
+"""
 
 
 def timed(action, *arguments, **options):
@@ -53,19 +70,65 @@ def load(box, rows):
     return seconds
 
 
-def measure(box, prompts):
+def load_peer(root, program, rows):
+    root.mkdir()
+    box = Box(root)
+    box.env["PATH"] = f"{program.parent}{os.pathsep}{os.defpath}"
+    box.commit({"README.md": ""})
+    for command in ("init", "enable"):
+        box.run(program, command)
+    box.run(program.parent / "python", "-c", PEER_LOADER, stdin=rows)
+    return box
+
+
+def fire_peer(box, event, session, **fields):
+    payload = {"session_id": session, "cwd": str(box.repo), "hook_event_name": event, **fields}
+    box.run("sh", "-c", box.hook_command(event), stdin=json.dumps(payload).encode())
+
+
+def measure(box, prompts, governed, peer=None):
     samples = defaultdict(list)
     large = json.dumps({"session_id": "large", "prompt": "lorem ipsum " * (LARGE // 12)}).encode()
+    edit = {"tool_name": "Write", "tool_input": {"file_path": str(box.repo / GUARDED), "content": "x = 1\n" * 300}}
     for prompt in prompts:
         session = new_id()
         samples["bare interpreter"].append(timed(box.run, sys.executable, "-c", "pass"))
         samples["prompt hook"].append(timed(box.prompt, prompt, session))
-        samples["tool hook"].append(timed(box.tool, "Read", "README.md", session))
+        samples["tool hook"].append(timed(box.tool, "Read", "notes.txt", session))
+        samples["tool hook, injecting"].append(timed(box.tool, "Read", governed, new_id()))
+        samples["tool hook, with a guard"].append(timed(box.fire, "PreToolUse", session, **edit))
+        samples["prompt hook, follow-up"].append(timed(box.prompt, "now the same for the rest", session))
         samples["prompt hook, 100 KB"].append(timed(box.prompt, (" ".join(prompts) * 1000)[:100_000]))
-        samples["prompt hook, 20 MB"].append(timed(box.fire, "UserPromptSubmit", raw=large))
         samples["stop hook"].append(timed(box.fire, "Stop", session, last_assistant_message="Done."))
         box.settle()
-    return {name: statistics.median(seconds) for name, seconds in samples.items()}
+        if peer:
+            fire_peer(peer, "SessionStart", session, source="startup")
+            samples["peer's prompt hook"].append(timed(fire_peer, peer, "UserPromptSubmit", session, prompt=prompt))
+            read = {"tool_name": "Read", "tool_input": {"file_path": str(peer.repo / "README.md")}}
+            samples["peer's tool hook"].append(timed(fire_peer, peer, "PostToolUse", session, **read))
+    missed = box.json("status")["missed_deadlines"]
+    samples["prompt hook, 20 MB"] = [timed(box.fire, "UserPromptSubmit", raw=large) for _ in range(5)]
+    return {name: statistics.median(seconds) for name, seconds in samples.items()}, missed
+
+
+def in_time(box, prompts):
+    """The share of prompts that keep the deadline when each of several sessions sends one at the same moment."""
+    before = box.json("status")["missed_deadlines"]
+    box.settle()
+    with ThreadPoolExecutor(SESSIONS) as pool:
+        for prompt in prompts:
+            list(pool.map(box.prompt, [prompt] * SESSIONS))
+    return 1 - (box.json("status")["missed_deadlines"] - before) / (SESSIONS * len(prompts))
+
+
+def peak_megabytes(box, prompt):
+    """From a small process: a child starts out with its parent's peak."""
+    script = (
+        'import os, sys; print(os.wait4(os.posix_spawnp("sh", ["sh", "-c", sys.argv[1]], os.environ), 0)[2].ru_maxrss)'
+    )
+    payload = json.dumps({"session_id": new_id(), "prompt": prompt}).encode()
+    done = box.run(sys.executable, "-Sc", script, box.hook_command("UserPromptSubmit"), stdin=payload)
+    return int(done.stdout.split()[-1]) / 1024
 
 
 def main():
@@ -73,15 +136,27 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--decisions", type=int, default=1000)
     parser.add_argument("--runs", type=int, default=20)
+    parser.add_argument("--peer", type=Path)
     options = parser.parse_args()
     queries = [row for path in sorted(options.data.glob("*/queries.jsonl")) for row in read_rows(path)]
     prompts = [query["prompt"] for query in queries if query["relevant"]]
+    prompts = prompts[:: max(1, len(prompts) // options.runs)][: options.runs]
+    decisions = decisions_in(options.data)
+    rows, governed = (
+        numbered(decisions, options.decisions),
+        next(each["files"][0] for each in decisions if each["files"]),
+    )
     with tempfile.TemporaryDirectory() as scratch:
         box = Box(Path(scratch))
-        imported = load(box, numbered(decisions_in(options.data), options.decisions))
-        medians = measure(box, prompts[:: max(1, len(prompts) // options.runs)][: options.runs])
-        missed = box.json("status")["missed_deadlines"]
-    print(f"{options.decisions:,} decisions, {missed} missed deadlines")
+        imported = load(box, rows)
+        box.ec("decision", "create", "Log through the logger", "--file", GUARDED, "--forbid", r"\bprint\(", "--enforce")
+        box.settle()
+        peer = options.peer and load_peer(Path(scratch, "peer"), options.peer.absolute(), rows)
+        medians, missed = measure(box, prompts, governed, peer)
+        peak = max(peak_megabytes(box, each) for each in (*prompts[:5], (" ".join(prompts) * 1000)[:100_000]))
+        share = in_time(box, prompts)
+    print(f"{options.decisions:,} decisions, {missed} missed deadlines, {peak:.0f} MB at most")
+    print(f"{share:.0%} of prompts in time with {SESSIONS} sessions at once")
     report(medians | {"import": imported})
 
 

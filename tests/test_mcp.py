@@ -42,7 +42,8 @@ def test_over_stdio_with_a_stale_session_in_the_environment(box):
     assert {tool.name.removeprefix("ec_decision_"): tool.annotations.read_only_hint for tool in tools} == {
         **dict.fromkeys(("context", "get", "list", "search", "related", "stale"), True),
         **dict.fromkeys(("ec_why", "ec_attribution", "ec_ast_search", "ec_checkpoint_list", "ec_rewind"), True),
-        "ec_check": True, "update": False,
+        "ec_check": True,
+        "update": False,
         **dict.fromkeys(("create", "outcome", "supersede", "link", "ec_context_apply"), False),
         "candidate_list": True,
         "candidate_get": True,
