@@ -128,6 +128,7 @@ def test_the_teams_file_cannot_loosen_privacy_or_name_a_model(box):
 def test_every_key_is_read_somewhere():
     files = (path for path in Path(evercontext.__file__).parent.rglob("*.py") if path.name != "keys.py")
     source = "".join(path.read_text(encoding="utf-8") for path in files)
+    source = re.sub(r"\(\s+|,?\s+\)", lambda gap: gap[0].strip(" \n,"), source)
     spellings = {name: name.replace("capture.exclusions.", 'exclusions("') for name in KEYS}
     assert [name for name in KEYS if f'("{name}")' not in source and spellings[name] + '")' not in source] == []
 

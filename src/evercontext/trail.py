@@ -1,4 +1,4 @@
-"""What hooks remember between the events of one agent's context. It holds ids and paths, and no prompt text."""
+"""What hooks remember between the events of one agent's context. It holds ids, and no text or path."""
 
 from __future__ import annotations
 
@@ -14,10 +14,16 @@ if TYPE_CHECKING:
 
     from evercontext.locations import Locations
 
-FILES, LAST = ".files", ".last"  # what the names of two of a trail's files end in
+LAST = ".last"  # what the name of the file for `ec context last` ends in
 
 _COMPACTED = "compacted"
-_PROMPT, _VISIT, _TASK, _TAKEN = "prompt:", "visit:", "task:", "taken:"  # no decision's id has a colon
+_PROMPT, _OPENED, _VISIT, _TASK, _TAKEN = (
+    "prompt:",
+    "open:",
+    "visit:",
+    "task:",
+    "taken:",
+)  # no decision's id has a colon
 
 
 class Trail:
@@ -34,16 +40,19 @@ class Trail:
 
     def lock(self) -> None:
         """Until this process ends, so that parallel hooks do not both show one decision."""
-        files.ensure_folder(self._folder)
-        descriptor = os.open(self._path + ".lock", os.O_WRONLY | os.O_CREAT, 0o600)
-        if sys.platform == "win32":
-            import msvcrt
+        try:
+            files.ensure_folder(self._folder)
+            descriptor = os.open(self._path + ".lock", os.O_WRONLY | os.O_CREAT, 0o600)
+            if sys.platform == "win32":
+                import msvcrt
 
-            msvcrt.locking(descriptor, msvcrt.LK_LOCK, 1)
-        else:
-            import fcntl
+                msvcrt.locking(descriptor, msvcrt.LK_LOCK, 1)
+            else:
+                import fcntl
 
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+        except OSError:  # a full disk, or one without locks: twice is better than never
+            return
 
     def shown(self) -> set[str]:
         """The decisions still in the agent's context: those shown since the last compaction."""
@@ -57,7 +66,10 @@ class Trail:
 
     def mark_turn(self, event_name: str | None) -> None:
         """A prompt, by its name in the inbox if it was captured."""
-        self._append([_PROMPT + (event_name or "")])
+        try:
+            self._append([_PROMPT + (event_name or "")])
+        except OSError:  # a full disk need not cost the prompt its decisions too
+            return
 
     def prompts(self) -> list[str]:
         """The inbox names of the captured ones, the latest first."""
@@ -89,14 +101,12 @@ class Trail:
         pairs = ([each.partition("=") for each in task.split(",") if each] for task in waiting)
         return [{name: float(score) for name, _, score in task} for task in pairs]
 
-    def mark_touched(self, paths: list[str]) -> None:
-        files.ensure_folder(self._folder)
-        files.append(self._path + FILES, "".join(path + "\0" for path in paths))
+    def mark_opened(self, event_name: str) -> None:
+        self._append([_OPENED + event_name])
 
-    def touched(self, limit: int) -> list[str]:
-        """The latest first."""
-        paths = (files.read(self._path + FILES) or b"").decode("utf-8", "replace").split("\0")[:-1]
-        return list(dict.fromkeys(reversed(paths)))[:limit]
+    def opened(self) -> list[str]:
+        """The inbox names of the calls that read or edited a file, the latest first."""
+        return self._marks(self._text(), _OPENED)[::-1]
 
     def note_delivery(self, delivery: dict[str, Any], *, anew: bool) -> None:
         """For `ec context last`: a line for the last prompt, and one for each delivery since."""
@@ -123,7 +133,7 @@ class Trail:
         return files.remove(self._prompted)
 
     def forget(self) -> None:
-        for ending in (".prompted", ".late", ".lock", FILES, LAST, ""):
+        for ending in (".prompted", ".late", ".lock", LAST, ""):
             files.remove(self._path + ending)
 
     def _text(self) -> str:

@@ -41,6 +41,8 @@ class Answer:
                 call.locations, self._settings, self._event, self._trail, owed or event_name, late=bool(owed)
             )
             injection.run(call.name, call.started, self._seconds, occasions)
+        elif kind == "prompt":
+            self._trail.mark_turn(event_name)
         elif occasions:
             self._delivery().run(call.name, call.started, self._seconds, occasions, lambda: source)
 
@@ -55,7 +57,7 @@ class Answer:
         if kind == "agent_start" and self._event["agent_id"] and flag("decisions.surface_on_subagent_start"):
             from evercontext.hooks.occasions import for_subagent
 
-            return "subagent", [for_subagent(self._delivery())]
+            return "subagent", [lambda index: for_subagent(self._delivery(), index)]
         return "", []
 
     def _at_tool(self, *, done: bool) -> list[Occasion]:

@@ -46,7 +46,6 @@ class Call:
         trail = Trail(self.locations, event["session"], event["agent_id"])
         if event["type"] == "prompt":
             trail.take_late()  # a new prompt outdates the answer owed to the last one
-            trail.mark_turn(event_name)
             if event_name:
                 trail.mark_prompted()
         elif event["type"] == "tool_start":
@@ -54,7 +53,7 @@ class Call:
                 self._wake()  # to see what the user has changed since the last turn, before a command adds to it
         elif event["type"] == "tool":
             if event_name and event["file"] and claude.opens_file(event) and not event["failed"]:
-                trail.mark_touched([event["file"]])
+                trail.mark_opened(event_name)
             if returned := claude.decisions_returned(event, payload):
                 trail.mark_shown(returned)
         elif event["type"] in ("session_start", "stop", "session_end"):

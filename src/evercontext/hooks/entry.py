@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from typing import NoReturn
 
 _INPUT_SECONDS = 3.0  # for a host that never closes our input
+_STUCK_SECONDS = 5.0  # past the deadline, for what comes before and after an answer
 
 
 def run(arguments: list[str], started: float) -> NoReturn:
@@ -36,6 +37,8 @@ def run(arguments: list[str], started: float) -> NoReturn:
             elif not isinstance(fields.get("session_id"), str):
                 _note(locations, name, "input with no session id was dropped")
             elif event := claude.to_event(name, fields, locations):
+                deadline = call.settings.integer("decisions.injection.inject_timeout_ms") / 1000
+                Watchdog(started + deadline + _STUCK_SECONDS, lambda: _note(locations, name, "the hook was stuck"))
                 call.handle(event, fields)
     except Exception as error:  # noqa: BLE001
         _note(locations, name, error)

@@ -45,16 +45,20 @@ class Injection:
         self, hook_name: str, started: float, seconds: float, others: Sequence[Callable[[Index], Offer | None]] = ()
     ) -> None:
         """`others` are what else a tool call is the occasion for."""
-        delivery = self._delivery
-        is_needed = self._late or follow_ups.is_follow_up(delivery.event["text"])
-        recent = Recent(delivery.locations, delivery.trail, wanted=is_needed)
-        delivery.run(hook_name, started, seconds, [*others, lambda index: self._offer(index, recent)], self._missed)
+        self._delivery.run(hook_name, started, seconds, [self._offer, *others], self._missed)
 
-    def _offer(self, index: Index, recent: Recent) -> Offer:
+    def _offer(self, index: Index) -> Offer:
+        locations, trail = self._delivery.locations, self._delivery.trail
+        if not self._late:
+            trail.mark_turn(self._prompt_event)
+        is_needed = self._late or follow_ups.is_follow_up(self._delivery.event["text"])
+        recent = Recent(locations, trail, *filter(None, [self._prompt_event if self._late else None]), wanted=is_needed)
         prompts = recent.prompts(index)
         prompt = prompts.get(self._prompt_event or "", "") if self._late else self._delivery.event["text"]
         earlier = [each for name, each in prompts.items() if name != self._prompt_event]
-        hits, near = ranked(self._delivery, index, prompt, earlier, recent.files)
+        hits, near = ranked(
+            self._delivery, index, prompt, earlier, recent.files(index, self._delivery.event["session"])
+        )
         offer = Offer(
             "late" if self._late else "prompt", hits, self._delivery.settings.integer("decisions.injection.top_k")
         )
@@ -70,10 +74,15 @@ class Injection:
 class Recent:
     """A session's last prompts and files. Make it before reading the store: a prompt leaves the inbox once stored."""
 
-    def __init__(self, locations: Locations, trail: Trail, *, wanted: bool = True) -> None:
-        names = trail.prompts()[: follow_ups.PROMPTS + 1] if wanted else []
+    def __init__(self, locations: Locations, trail: Trail, *also: str, wanted: bool = True) -> None:
+        names = list(dict.fromkeys([*also, *trail.prompts()]))[: follow_ups.PROMPTS + 1] if wanted else []
         self._queued = {name: inbox.read(locations, name) for name in names}
-        self.files = trail.touched(follow_ups.FILES) if wanted else []
+        calls = (inbox.read(locations, name) for name in trail.opened()[: 4 * follow_ups.FILES]) if wanted else ()
+        self._opened, self._wanted = [json.loads(data)["file"] for data in calls if data], wanted
+
+    def files(self, index: Index, session: str) -> list[str]:
+        stored = index.files_of(session, 4 * follow_ups.FILES) if self._wanted else []
+        return list(dict.fromkeys(self._opened + stored))[: follow_ups.FILES]
 
     def prompts(self, index: Index) -> dict[str, str]:
         """By their names in the inbox, the latest first."""

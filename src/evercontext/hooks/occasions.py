@@ -12,8 +12,6 @@ from evercontext.trail import Trail
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
     from evercontext.hooks.delivery import Delivery
     from evercontext.recall.index import Index
     from evercontext.recall.ranker import Hit
@@ -78,7 +76,7 @@ def at_delegation(delivery: Delivery, kind: str, task: str, index: Index) -> Non
     delivery.trail.mark_task(kind, {hit.entry.id: hit.score for hit in hits})
 
 
-def for_subagent(delivery: Delivery) -> Callable[[Index], Offer]:
+def for_subagent(delivery: Delivery, index: Index) -> Offer:
     """Its task's decisions. Subagents that start together may do so in any order, so the others' follow, and then
     those of the user's prompt.
     """
@@ -86,19 +84,17 @@ def for_subagent(delivery: Delivery) -> Callable[[Index], Offer]:
 
     parent = Trail(delivery.locations, delivery.event["session"], None)
     recent = Recent(delivery.locations, parent)
-
-    def offer(index: Index) -> Offer:
-        prompt, *earlier = [*recent.prompts(index).values(), ""]
-        parents = ranked(delivery, index, prompt, earlier, recent.files)[0] if prompt else []
-        parent.lock()
-        scores = [pair for task in parent.take_task(delivery.event["agent_type"] or "") for pair in task.items()]
-        scores += [] if prompt else [(name, 0.5) for name in sorted(parent.shown())]  # its prompt was not captured
-        hits = {hit.entry.id: hit for hit in reversed([*named(index, scores), *parents])}
-        order = dict.fromkeys([*(name for name, _ in scores), *(hit.entry.id for hit in parents)])
-        limit = delivery.settings.integer("decisions.injection.top_k")
-        return Offer("subagent", [hits[name] for name in order if name in hits], limit)
-
-    return offer
+    prompt, *earlier = [*recent.prompts(index).values(), ""]
+    parents = (
+        ranked(delivery, index, prompt, earlier, recent.files(index, delivery.event["session"]))[0] if prompt else []
+    )
+    parent.lock()
+    scores = [pair for task in parent.take_task(delivery.event["agent_type"] or "") for pair in task.items()]
+    scores += [] if prompt else [(name, 0.5) for name in sorted(parent.shown())]  # its prompt was not captured
+    hits = {hit.entry.id: hit for hit in reversed([*named(index, scores), *parents])}
+    order = dict.fromkeys([*(name for name, _ in scores), *(hit.entry.id for hit in parents)])
+    limit = delivery.settings.integer("decisions.injection.top_k")
+    return Offer("subagent", [hits[name] for name in order if name in hits], limit)
 
 
 def named(index: Index, scores: list[tuple[str, float]]) -> list[Hit]:

@@ -162,6 +162,16 @@ class Index:
         rows = self._rows("SELECT user_message FROM turns WHERE prompt_event = ?", event_name)
         return str(rows[0][0]) if rows else None
 
+    def files_of(self, session: str, limit: int) -> list[str]:
+        """Of the main agent's latest calls."""
+        its_own = "session_id = ? AND agent_id IS NULL AND file IS NOT NULL"
+        return [
+            row[0]
+            for row in self._rows(
+                f"SELECT file FROM tool_calls WHERE {its_own} ORDER BY number DESC LIMIT ?", session, limit
+            )
+        ]
+
     def _entries(self, condition: str, value: str) -> list[Entry]:
         rows = self._rows(
             "SELECT number, id, status,"

@@ -9,7 +9,6 @@ from filelock import Timeout
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from evercontext import files, trail
 from evercontext.domain import wire
 from evercontext.git import snapshots
 from evercontext.services import ingest
@@ -33,9 +32,6 @@ def scrub_if_due(project: Project, progress: Progress = no_progress) -> bool:
             leftovers.remove(project.locations, leftovers.holding(project.locations, test) if traces else (), test)
     except Timeout:
         return False
-    for name in files.names_in(project.locations.trails):  # the paths that sessions have just touched
-        if name.endswith(trail.FILES):
-            files.remove(os.path.join(project.locations.trails, name))
     snapshots.remove(
         project.locations, {each.removeprefix(wire.CHECKPOINT) for each in traces if each.startswith(wire.CHECKPOINT)}
     )
