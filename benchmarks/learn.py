@@ -13,7 +13,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.anchors import History
-from benchmarks.fit import read_rows
+from benchmarks.cases import read_rows
 from benchmarks.speed import decisions_in, report, timed
 from tests.support.box import Box
 

@@ -17,7 +17,7 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from benchmarks.fit import read_rows
+from benchmarks.cases import read_rows
 from tests.support.box import Box, new_id
 
 LARGE = 20_000_000

@@ -60,10 +60,11 @@ def test_the_decision_tools(box, call):
         title="Poll for orders",
         rejected_alternatives={"alternative": "Push", "reason": "firewalls"},
         supporting_evidence="a benchmark",
+        when="fetching from a shop",
         files=[str(box.repo / "README.md")],
     )
     assert (old["files"], old["supporting_evidence"]) == (["README.md"], ["a benchmark"])
-    assert old.pop("warnings") == []
+    assert (old["when"], old.pop("warnings")) == ("fetching from a shop", [])
     assert call("ec_decision_get", decision_id=old["id"][:8]) == old
     assert ids(call("ec_decision_search", query="polling")) == ids(call("ec_decision_list")) == [old["id"]]
 

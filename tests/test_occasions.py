@@ -1,6 +1,7 @@
 """Decisions at a file, at a session's start, for a subagent and for a follow-up; and what is inferred afterwards."""
 
 import json
+import math
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -187,3 +188,15 @@ def test_an_outcome_moves_the_score_until_it_has_faded(box, ec, decided):
     with closing(sqlite3.connect(box.state / "local.db")) as db, db:
         db.execute("UPDATE outcomes SET created_at = '2020-01-01T00:00:00.000000+00:00'")
     assert score() == pytest.approx(plain, abs=1e-4)
+
+
+def test_an_explanation_adds_up_to_the_score(box, ec, decided):
+    ec("decision", "outcome", decided[0], "--outcome", "accepted")
+    asked = ("decision", "related", "Skip the retry queue", "--file", "pay.py", "--explain")
+    found = {each["title"]: each for each in ec(*asked)}
+    by_text, by_link = found[QUEUE]["explanation"], found[CENTS]["explanation"]
+    odds = math.exp(sum(by_text["log_odds"].values())) * 0.4 / 0.6
+    assert odds / (1 + odds) == pytest.approx(found[QUEUE]["score"], abs=0.001)
+    assert sum(by_text["shares"].values()) == pytest.approx(1, abs=0.005)
+    assert {name for name, share in by_text["shares"].items() if share} >= {"words", "title", "phrases", "outcomes"}
+    assert (by_link["shares"]["links"], "links 100%" in ec(*asked, text=True)) == (1, True)

@@ -2,14 +2,17 @@
 
 import importlib.util
 import json
+import random
 import sqlite3
 import sys
 from contextlib import closing
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from evercontext.providers import word_cache, word_table
+from evercontext.recall import semantic
 from tests.conftest import skip_unless_required
 from tests.support.box import Box, titles, wait_until
 
@@ -94,6 +97,38 @@ def test_a_paraphrase_needs_the_model_and_survives_losing_it(box, decide):
 
 
 @pytest.mark.slow
+def test_a_task_in_a_small_store_gets_what_it_implies_and_nothing_else_does(box, decide):
+    audited, task = "Every data export is written to the audit log", "Add a download button to the revenue report"
+    others = [
+        "Loading states use skeletons, never spinners",
+        "List endpoints use cursor pagination",
+        "Charts are drawn with Recharts",
+        "All queries are scoped by organisation id",
+        "Notification emails are batched into a daily digest",
+        "Only admins may manage members and billing",
+        "New features ship behind a flag",
+        "Dashboards are soft-deleted and kept for 30 days",
+        "Editing happens in a side drawer",
+        "Passwords are hashed with Argon2",
+    ]
+    for title in (audited, *others[:3]):
+        decide(title)
+    box.ec("index", "--semantic")
+    assert box.prompt(task) == ""  # a handful is no store to guess from
+    for title in others[3:]:
+        decide(title)
+    box.ec("index", "--semantic")
+    assert audited in titles(box.prompt(task))
+    for prompt in ("thanks, carry on", "fix the typo in the README", "where is main?", "Write a sonnet about autumn"):
+        assert box.prompt(prompt) == ""
+    assert len(box.json("decision", "search", task)) < 5
+
+    box.ec("decision", "create", MONEY, "--when", "calculating discounts")
+    box.ec("index", "--semantic")
+    assert titles(box.prompt("Give shoppers a coupon for a cheaper price"))[0] == MONEY
+
+
+@pytest.mark.slow
 def test_after_enable_the_worker_embeds_what_is_created_and_reworded(box):
     # The word table is built elsewhere first. At the worker's low priority, parallel tests would starve the build.
     other = Box(box.root, "other")
@@ -112,6 +147,17 @@ def test_after_enable_the_worker_embeds_what_is_created_and_reworded(box):
     assert titles(box.prompt("money in cents")) == [MONEY]  # by its words, if the vector is not there yet
     wait_until(embedded)
     assert titles(box.prompt(PARAPHRASE)) == [MONEY]
+
+
+@pytest.mark.parametrize("width", [1, 48, 128])
+def test_the_first_cut_counts_differing_signs(width):
+    chance = random.Random(0)
+    rows = [bytes(width), b"\xff" * width, *(chance.randbytes(width) for _ in range(50))]
+    index = SimpleNamespace(packed_signs=lambda: (list(range(len(rows))), b"".join(rows)))
+    for signs in (0, chance.getrandbits(8 * width)):
+        query = [1 if bit == "1" else -1 for bit in f"{signs:0{8 * width}b}"]
+        distances = [(int.from_bytes(row) ^ signs).bit_count() for row in rows]
+        assert semantic.nearest(index, query, 51) == sorted(range(52), key=distances.__getitem__)[:51]
 
 
 def test_a_build_that_is_interrupted_resumes_and_ends_with_the_same_table(tmp_path):

@@ -92,7 +92,7 @@ def test_every_field_is_redacted_on_the_way_out_and_clones_stay_equal(team):
     ann, bob = team.clone("ann", settings="security.filter_secrets = false"), team.clone("bob")
     ann.git("switch", "-qc", "ACME-1")
     ann.git("config", "user.name", "ann ACME-2")
-    texts = [f"--{name}=ACME-3 {TOKEN}" for name in ("rationale", "scope", "tag", "rejected")]
+    texts = [f"--{name}=ACME-3 {TOKEN}" for name in ("rationale", "scope", "when", "tag", "rejected")]
     made, other = decide(ann, f"Use {TOKEN}", *texts, "--file=ACME-4.txt", "--commit=HEAD"), decide(ann, "Other")
     ann.cli("decision", "update", made, "--title", "Use ACME-5")
     ann.cli("decision", "outcome", made, "--outcome", "accepted", "--note", "ACME-6")
@@ -104,6 +104,7 @@ def test_every_field_is_redacted_on_the_way_out_and_clones_stay_equal(team):
     sync(bob)
     shown = bob.cli("decision", "show", made)
     assert shown == ann.cli("decision", "show", made)
+    assert shown["when"] == shown["scope"] is not None
     assert (shown["title"], shown["commits"]) == ("Use [REDACTED]", [ann.git("rev-parse", "HEAD")])
 
     decide(ann, f"Meant to show {TOKEN}")

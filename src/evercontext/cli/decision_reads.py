@@ -148,12 +148,13 @@ def related(
     include_filter_stats: Annotated[
         bool, typer.Option("--include-filter-stats", help="With --json, print an object that has filter_stats.")
     ] = False,
+    explain: Annotated[bool, typer.Option("--explain", help="Show each signal's share of each score.")] = False,
     everywhere: Everywhere = False,
     repos: Repos = None,
     as_json: AsJson = False,
 ) -> None:
     """Rank decisions as the hook does. With no text, file, commit or diff, for the work in hand."""
-    filters = Filters(limit, include_stale, include_superseded, include_contradicted, Period(since, until))
+    filters = Filters(limit, include_stale, include_superseded, include_contradicted, Period(since, until), explain)
     changes, scope = read_text(diff) if diff else "", Scope(everywhere, repos)
 
     def ask(project: Project) -> Data:
@@ -188,6 +189,7 @@ def show_decision(decision: Data, *, brief: bool = False) -> None:
             ("Successor", successor and f"{short(successor['id'])} {successor['title']}"),
             ("Made", f"{local_time(decision['created_at'])} by {decision['author']}"),
             ("Source", (place := origins.place(origin)) and place + declared),
+            ("When", decision["when"]),
             ("Scope", decision["scope"]),
             ("Tags", ", ".join(decision["tags"])),
             ("Why", clip(decision["rationale"] or "", 700) if brief else decision["rationale"]),
@@ -237,7 +239,22 @@ def _show_ranked(result: Data) -> None:
         return short(row["id"]), f"{row['score']:.2f}", row["staleness_status"], row["title"]
 
     table(("ID", "SCORE", "STATUS", "TITLE"), result["decisions"], cells, "No decisions found.")
+    for row in (row for row in result["decisions"] if "explanation" in row):
+        _show_explanation(row)
     if hidden := result.get("filter_stats", {}).get("by_reason"):
         output.warn(
             "Hidden: " + ", ".join(f"{count} {reason.replace('_', ' ')}" for reason, count in hidden.items()), "dim"
         )
+
+
+def _show_explanation(row: Data) -> None:
+    why = row["explanation"]
+    shares = sorted(why["shares"].items(), key=lambda pair: -pair[1])
+    say(f"\n{short(row['id'])} scores {row['score']:.2f}, by the {why['route']} route", "bold")
+    output.fields(
+        [
+            ("  Shares", ", ".join(f"{signal} {share:.0%}" for signal, share in shares if share)),
+            ("  Log-odds", ", ".join(f"{signal} {part:+.2f}" for signal, part in why["log_odds"].items() if part)),
+            ("  Status", f"{row['staleness_status']}, × {why['status_factor']}" * (why["status_factor"] < 1)),
+        ]
+    )

@@ -24,6 +24,7 @@ app = typer.Typer()
 Rationale = Annotated[str | None, typer.Option(help="Why it was decided.")]
 BodyFile = Annotated[str | None, typer.Option(metavar="FILE", help="Read the rationale from a file; - is stdin.")]
 Scope = Annotated[str | None, typer.Option(help="Where it applies, in words.")]
+When = Annotated[str | None, typer.Option(help='The work that it applies to, such as "adding a download".')]
 Rejected = Annotated[list[str] | None, typer.Option(metavar='"WHAT[ :: WHY]"', help="An alternative. Repeatable.")]
 Tags = Annotated[list[str] | None, typer.Option("--tag", metavar="TAG", help="Repeatable.")]
 Forbid = Annotated[
@@ -60,9 +61,11 @@ def create(
     require: Require = None,
     enforce: Enforce = None,
     as_json: AsJson = False,
+    when: When = None,
 ) -> None:
     """Record a decision."""
     fields = {"rationale": _body(rationale, body_file), "scope": scope, "rejected_alternatives": rejected, "tags": tags}
+    fields["when"] = when
     with current_project() as project:
         guard = {"forbid": forbid, "require": require, "enforce": enforce}
         made = decisions.create_decision(
@@ -84,9 +87,11 @@ def update(
     require: Require = None,
     enforce: Enforce = None,
     as_json: AsJson = False,
+    when: When = None,
 ) -> None:
     """Change a decision's text. Each option replaces its field; "" clears it."""
     fields = {"rationale": _body(rationale, body_file), "scope": scope, "rejected_alternatives": rejected, "tags": tags}
+    fields["when"] = when
     with current_project() as project:
         guard = {"forbid": forbid, "require": require, "enforce": enforce}
         now = decisions.update_decision(

@@ -44,6 +44,7 @@ def page(record: Record) -> bytes:
         "Kind": as_markdown(record.kind),
         "Made": f"{record.created_at[:10]} by {as_markdown(record.author)}",
         "Source": as_markdown(origins.place(record.origin) or ""),
+        "When": as_markdown(record.when or ""),
         "Scope": as_markdown(record.scope or ""),
         "Tags": as_markdown(", ".join(record.tags)),
         "Outcomes": as_markdown(

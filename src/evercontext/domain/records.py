@@ -11,8 +11,10 @@ from evercontext.domain import lifecycle
 FORMAT = 1
 DECISION = "decision"
 GLOBAL = "global"  # the source of a note that follows its user into every repository
-EDITABLE: tuple[str, ...] = ("title", "rationale", "scope", "rejected_alternatives", "supporting_evidence", "tags")
-EDITABLE += ("forbid", "require", "enforce")  # its guard
+EDITABLE = (
+    *("title", "rationale", "scope", "rejected_alternatives", "supporting_evidence", "tags", "when"),
+    *("forbid", "require", "enforce"),
+)
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,7 @@ class Record:
     round: str = "first"  # the last reset, by which a promotion is named
     auto_promotion_reset_at: str | None = None
     window: list[str] = field(default_factory=list)  # explicit outcome types since the last reset
+    when: str | None = None  # the work that it applies to, in words
 
     @property
     def status(self) -> str:

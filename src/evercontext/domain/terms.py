@@ -11,6 +11,8 @@ from itertools import groupby
 
 from evercontext.domain import stopwords
 
+SECOND_TITLE = "|"  # in the index, what parts a title from when it applies. No term, and no token to FTS5
+
 _RUN = re.compile(r"[^\W_]+(?:\+\+|#(?!\w))?")
 _PART = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])[0-9]*|[A-Z]?[a-z]+[0-9]*")
 _LONGEST_WORD = 40  # beyond this it is a hash or an encoded blob

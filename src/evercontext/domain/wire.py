@@ -201,7 +201,7 @@ _ENVELOPE_CHECKS: dict[str, Check] = {
 _SEEN: dict[str, Check] = {"after": lambda value: isinstance(value, dict) and all(map(is_count, value.values()))}
 _TITLE: dict[str, Check] = {"title": lambda value: is_text(value) and value.strip()}
 _TEXTS: dict[str, Check] = {
-    **dict.fromkeys(("rationale", "scope"), is_optional_text),
+    **dict.fromkeys(("rationale", "scope", "when"), is_optional_text),
     "tags": _list_of(is_text),
     "rejected_alternatives": _list_of(_is_alternative),
     "supporting_evidence": lambda value: isinstance(value, list),

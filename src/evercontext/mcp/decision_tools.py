@@ -126,11 +126,14 @@ class DecisionTools(ToolSet):
         supporting_evidence: Items = None,
         files: Strings = None,
         tags: Strings = None,
+        when: str | None = None,
         forbid: Patterns = None,
         require: Patterns = None,
         enforce: bool | None = None,
     ) -> Data:
-        """Record a decision. rejected_alternatives: [{alternative, reason}]. files: paths, globs or path::symbol."""
+        """Record a decision. rejected_alternatives: [{alternative, reason}]. files: paths, globs or path::symbol.
+        when: the tasks it applies to, in a requester's words. forbid, require: see ec_decision_update.
+        """
         with self._open(context) as (project, caller):
             return decisions.create_decision(
                 project,
@@ -139,6 +142,7 @@ class DecisionTools(ToolSet):
                 Links(files or ()),
                 rationale=rationale,
                 scope=scope,
+                when=when,
                 rejected_alternatives=rejected_alternatives,
                 supporting_evidence=supporting_evidence,
                 forbid=forbid,

@@ -18,7 +18,7 @@ Repos = list[str] | str | None
 
 _EXCERPT = 500
 _LISTED = (
-    *("id", "title", "staleness_status", "score", "selection_id", "scope", "tags"),
+    *("id", "title", "staleness_status", "score", "selection_id", "scope", "when", "tags"),
     *("superseded_by_id", "replaces_id", "matched_by", "repo_name", "repo_path", "forbid", "require"),
 )
 

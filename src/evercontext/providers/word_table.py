@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 
 from evercontext import files
 from evercontext.domain.terms import words
+from evercontext.domain.vectors import SCALE
 from evercontext.providers.encoders import Encoder, Vectors
 from evercontext.providers.word_cache import is_whole
 
@@ -80,8 +81,8 @@ class WordTable:
 
 
 def quantized(vectors: Vectors) -> list[bytes]:
-    """As int8 on one scale, so that rows can be summed. A unit vector's typical component becomes 24."""
-    scaled = np.rint(vectors * 24 * np.sqrt(vectors.shape[1]))
+    """As int8 on one scale, so that rows can be summed."""
+    scaled = np.rint(vectors * SCALE * np.sqrt(vectors.shape[1]))
     return [row.tobytes() for row in np.clip(scaled, -127, 127).astype(np.int8)]
 
 

@@ -81,6 +81,7 @@ def _entry(position: int, selection: Selection, index: Index, share: int) -> str
     fields = {
         "Why": content["rationale"],
         "Rejected": "; ".join(rejected),
+        "When": content.get("when"),
         "Replaces": index.content(hit.matched.id)["title"] if hit.matched.id != hit.entry.id else None,
         "Checks": "; ".join(
             f"{kind}s /{each}/" for kind in ("forbid", "require") for each in json.loads(content.get(kind) or "[]")

@@ -6,16 +6,34 @@ The weights come from benchmarks/fit.py. docs/ranking.md gives the method.
 from __future__ import annotations
 
 import math
+from operator import mul
 
 from evercontext.domain import anchors
 
 OPERATING_POINT = 0.4
-FEATURES = ("bm25", "title", "phrases", "cosine", "length", "excess", "records", "bias")
+FEATURES = (
+    "bm25",
+    "title",
+    "phrases",
+    "cosine",
+    "length",
+    "excess",
+    "records",
+    "bias",
+    "coverage",
+    "breadth",
+    "upkeep",
+    "lead",
+)
 _USUAL_TERMS = 30  # beyond this, a prompt is mostly something pasted, and matches by chance
 
-HYBRID = (2.46, 3.48, 0.84, 4.99, -0.2, -2.15, -0.4, -3.23)
-LEXICAL = (2.97, 4.78, 0.88, 0.0, -0.34, -2.66, -0.26, -3.02)
-SEMANTIC = (0.0, 0.0, 0.0, 15.19, 0.0, 0.0, -0.67, -4.78)  # lets a paraphrase through with no word in common
+# Routes, each a weight per feature. SEMANTIC lets a paraphrase through with no word in common. IMPLIED is open only
+# to a task, which is a prompt whose tasks.SIGNS, weighted by TASK, sum to zero or more.
+HYBRID = (2.78, 2.27, 0.7, 6.61, 0.24, -3.74, -0.47, -4.42, 1.18, 0.54, -2.1, 0.0)
+LEXICAL = (3.24, 4.11, 0.82, 0.0, 0.13, -4.23, -0.39, -4.19, 1.3, 0.5, -1.99, 0.0)
+SEMANTIC = (0.0, 0.0, 0.0, 17.3, 0.0, 0.0, -0.8, -4.65, 0.0, 0.0, 0.0, 0.0)
+IMPLIED = (0.31, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, -0.03, 0.0, 0.0, 0.0, 2.12)
+TASK = (2.63, -6.55, -3.45, 1.25, -2.03, 14.27, 7.45, -9.34, -12.0, -6.87)
 
 # How sure one anchor that covers a file in hand makes us. Set by judgement, not fitted.
 ANCHORS = {anchors.FILE: 0.7, anchors.SYMBOL: 0.7, anchors.COMMIT: 0.7, anchors.GLOB: 0.45, anchors.FOLDER: 0.45}
@@ -24,11 +42,15 @@ ANCHORS = {anchors.FILE: 0.7, anchors.SYMBOL: 0.7, anchors.COMMIT: 0.7, anchors.
 class Evidence:
     """What speaks for one record. `cosine` is None where the record or the query has no vector."""
 
-    def __init__(self, match: tuple[float, float, int], cosine: float | None, length: float, records: int) -> None:
-        self.bm25, self.title, self.phrases = match
+    def __init__(self, match: tuple[float, ...], cosine: float | None, length: float, records: int) -> None:
+        self.bm25, self.title, self.phrases, self.coverage = (*match, 0.0)[:4]
         self.cosine = cosine
         self.length = length
         self.records = records
+        self.breadth = 0.0  # how much more code it is linked to than the other candidates are
+        self.upkeep = False
+        self.lead = 0.0  # the cosine above the other candidates'
+        self.task: tuple[float, ...] | None = None
         self.anchors = 0.0
         self.literal = False
 
@@ -40,14 +62,25 @@ class Evidence:
 
     def features(self) -> tuple[float, ...]:
         size = math.log(max(self.length, 1)), math.log(max(self.length / _USUAL_TERMS, 1)), math.log(self.records)
-        return math.log1p(self.bm25), self.title, math.log1p(self.phrases), self.cosine or 0.0, *size, 1.0
+        match = math.log1p(self.bm25), self.title, math.log1p(self.phrases), self.cosine or 0.0
+        return *match, *size, 1.0, self.coverage, self.breadth, self.upkeep, self.lead
+
+    def routes(self) -> tuple[tuple[float, ...], ...]:
+        """Those that are open. The best of them counts."""
+        if self.cosine is None:
+            return (LEXICAL,)
+        return (HYBRID, SEMANTIC, IMPLIED) if self.task and _weighted(TASK, self.task) >= 0 else (HYBRID, SEMANTIC)
 
     def confidence(self, nudge: float = 0.0) -> float:
         """Text and anchors are independent witnesses: either can be enough."""
         if self.cosine is None and not self.bm25:
             return self.anchors
         features = self.features()
-        models = (LEXICAL,) if self.cosine is None else (HYBRID, SEMANTIC)
-        margin = max(sum(weight * value for weight, value in zip(model, features, strict=True)) for model in models)
+        margin = max(_weighted(route, features) for route in self.routes())
         odds = math.exp(margin + nudge) * OPERATING_POINT / (1 - OPERATING_POINT)
         return 1 - (1 - self.anchors) / (1 + odds)
+
+
+def _weighted(weights: tuple[float, ...], values: tuple[float, ...]) -> float:
+    total: float = sum(map(mul, weights, values))
+    return total

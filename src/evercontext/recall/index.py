@@ -50,14 +50,19 @@ class Index:
         self._worktree = locations.worktree_key
         self._db = connect_read_only(locations.database, immutable=immutable, timeout=timeout)
         self._db.execute("BEGIN")
+        # Kept, since a long prompt is read three times.
+        self._size: tuple[int, float] | None = None
+        self._signs: tuple[list[int], bytes] | None = None
 
     def close(self) -> None:
         self._db.close()
 
     def size(self) -> tuple[int, float]:
         """The number of records, and their mean length in terms."""
-        count, mean = self._rows("SELECT count(term_count), avg(term_count) FROM decisions")[0]
-        return count, mean or 1.0
+        if self._size is None:
+            count, mean = self._rows("SELECT count(term_count), avg(term_count) FROM decisions")[0]
+            self._size = count, mean or 1.0
+        return self._size
 
     def frequencies(self, terms: Collection[str]) -> dict[str, int]:
         """In how many records each term occurs; absent where in none."""
@@ -88,6 +93,20 @@ class Index:
 
     def signs(self) -> list[tuple[int, bytes]]:
         return self._rows("SELECT number, signs FROM vectors")
+
+    def packed_signs(self) -> tuple[list[int], bytes]:
+        """The embedded records, and their signs end to end. One row costs a third of what thousands do."""
+        if self._signs is None:
+            select = (
+                "SELECT json_group_array(number), CAST(group_concat(signs, '') AS BLOB), length(signs) FROM vectors"
+            )
+            listed, packed, width = self._rows(select)[0]
+            numbers = json.loads(listed)
+            if not width or len(packed) != len(numbers) * width:  # an older SQLite stops at a zero byte
+                rows = self.signs()
+                numbers, packed = [row[0] for row in rows], b"".join(row[1] for row in rows)
+            self._signs = numbers, packed
+        return self._signs
 
     def vectors(self, numbers: Collection[int]) -> dict[int, bytes]:
         return dict(self._each("SELECT number, vector FROM vectors WHERE number", numbers))

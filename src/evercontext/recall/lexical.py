@@ -6,16 +6,20 @@ import math
 from collections import Counter
 from itertools import pairwise
 
-from evercontext.domain.terms import is_cjk, is_everyday, stem, words
+from evercontext.domain.terms import SECOND_TITLE, is_cjk, is_everyday, stem, words
 from evercontext.recall.index import TITLE_WEIGHT, Index
 
 _HEAD, _TAIL = 3000, 1500  # of a long prompt: the request stands before or after what was pasted
 _LONG = 800
-_MAX_TERMS = 128
+_MAX_TERMS = 64
+_MAX_JOINED = 30
 _BEST_MATCHES = 8  # a long prompt matches something everywhere; only its strongest matches count
 _MAX_POSTINGS = 2500  # the full-text query takes the rarest terms first, and stops here
 _SHORTEST_TITLE = 3  # words. One word of a two-word title is not half a match
-_K1, _B = 2.0, 0.75
+_K1, _B = 4.0, 0.75
+_OPENING = 6  # words that count as the first line, however short that is
+_LATER = 0.5  # the weight of a word outside the first line, which is where a request is stated
+_MOST_REPEATS = 4
 # Records imagined beside the real ones. Without them a store of one decision has no rare words, and FTS5's own
 # bm25 scores everything in it near zero.
 _PRIOR_RECORDS = 20
@@ -43,23 +47,39 @@ def _word_count(terms: set[str]) -> float:
     return sum(0.5 if not term.isascii() and is_cjk(term[0]) else 1 for term in terms)
 
 
+def _stress(sequence: list[str], first_line: int) -> dict[str, float]:
+    """How much the query makes of each term: by where it stands, and by repeating it."""
+    opening = set(sequence[: max(first_line, _OPENING)])
+    return {
+        term: math.sqrt(min(count, _MOST_REPEATS)) * (1 if term in opening else _LATER)
+        for term, count in Counter(filter(None, sequence)).items()
+    }
+
+
 class LexicalQuery:
     def __init__(self, index: Index, text: str) -> None:
-        found = words(excerpt(text))
+        text = excerpt(text).strip()
+        found = words(text)
         self.words = _both_ends(list(dict.fromkeys(found)))
         stems = {word: stem(word) for word in self.words}
         sequence = [stems.get(word, "") for word in found]
         self._pairs = set(pairwise(sequence))
-        self.records, self._mean_length = index.size()
-        self._frequencies = index.frequencies(set(stems.values()))
-        self.length = _word_count(set(stems.values()))
+        self.records, self.mean_length = index.size()
+        stress = _stress(sequence, len(words(text.partition("\n")[0])))
+        self.emphasis = [stress[term] for term in stems.values()]
+        joined = {stem(first + second) for first, second in pairwise(found[:_MAX_JOINED])}  # "web socket"
+        self._frequencies = index.frequencies({*stress, *joined})
+        self.length = _word_count(set(stress))
         total = self.records + _PRIOR_RECORDS + 1
         # Scaled so that a term found in one record weighs 1, whatever the size of the store.
-        self._weights = {
+        rarity = {
             term: math.log(total / (count + 0.5)) / math.log(total / 1.5) for term, count in self._frequencies.items()
         }
-        self._everyday = {term for word, term in stems.items() if term in self._weights and is_everyday(word)}
-        self._weights |= {term: min(self._weights[term], _EVERYDAY_WEIGHT) for term in self._everyday}
+        self._everyday = {term for word, term in stems.items() if is_everyday(word)}
+        rarity |= {term: min(rarity.get(term, 1), _EVERYDAY_WEIGHT) for term in self._everyday}
+        self._weights = {term: rarity[term] * stress.get(term, 1) for term in self._frequencies}
+        absent = sum(rarity.get(term, 1) for term in stress.keys() - self._weights)
+        self._whole = sum(self._weights.values()) + absent + 1  # one word is not all of a query
 
     def selective_terms(self) -> list[str]:
         chosen: list[str] = []
@@ -71,18 +91,25 @@ class LexicalQuery:
             chosen.append(term)
         return chosen
 
-    def match(self, title: str, body: str, paths: str) -> tuple[float, float, int]:
-        """BM25, the share of the title that is matched, and how many neighbouring words are neighbours there too."""
-        in_title, in_body = title.split(), body.split()
-        everywhere = in_title * TITLE_WEIGHT + in_body + paths.split()
+    def match(self, title: str, body: str, paths: str) -> tuple[float, float, int, float]:
+        """BM25, the share of the title matched, the neighbouring words that are so there too, and the query's share."""
+        in_title = title.split()
+        everywhere = in_title * TITLE_WEIGHT + body.split() + paths.split()
         counts = Counter(filter(self._weights.__contains__, everywhere))
         if not counts:
-            return 0.0, 0.0, 0
+            return 0.0, 0.0, 0, 0.0
         length = len(everywhere) - len(in_title) * (TITLE_WEIGHT - 1)
-        damping = _K1 * (1 - _B + _B * length / self._mean_length)
+        damping = _K1 * (1 - _B + _B * length / self.mean_length)
         scores = [self._weights[term] * count * (_K1 + 1) / (count + damping) for term, count in counts.items()]
-        phrases = len(self._pairs.intersection(pairwise([*in_title, ".", *in_body]))) if len(counts) > 1 else 0
-        of_title = counts.keys() & in_title
-        worth = len(of_title) - (1 - _EVERYDAY_WEIGHT) * len(of_title & self._everyday)
-        title_share = worth and worth / max(len(of_title) + _word_count(set(in_title) - of_title), _SHORTEST_TITLE)
-        return sum(sorted(scores)[-_BEST_MATCHES:]), title_share, phrases
+        text = f" {title} . {body} "
+        phrases = sum(
+            f" {first} {second} " in text for first, second in self._pairs if first in counts and second in counts
+        )
+        coverage = sum(map(self._weights.__getitem__, counts)) / self._whole
+        return sum(sorted(scores)[-_BEST_MATCHES:]), max(map(self._share, title.split(SECOND_TITLE))), phrases, coverage
+
+    def _share(self, title: str) -> float:
+        terms = set(title.split())
+        matched = terms & self._weights.keys()
+        worth = len(matched) - (1 - _EVERYDAY_WEIGHT) * len(matched & self._everyday)
+        return worth and worth / max(len(matched) + _word_count(terms - matched), _SHORTEST_TITLE)

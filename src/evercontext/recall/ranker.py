@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import os
 
 from evercontext.domain import lifecycle
-from evercontext.recall import semantic
+from evercontext.recall import semantic, tasks
 from evercontext.recall.confidence import ANCHORS, Evidence
 from evercontext.recall.index import Entry, Index
 from evercontext.recall.lexical import LexicalQuery, excerpt, readings
@@ -22,6 +23,7 @@ class Signals:
     """`files` are repository-relative. With `root`, absolute paths in the text are understood too.
 
     `literal` are the numbers of records that hold the text as it stands, which may have no term in it at all.
+    Unless `may_be_task`, the text is a search, and implies nothing.
     """
 
     def __init__(
@@ -31,12 +33,14 @@ class Signals:
         commits: Sequence[str] = (),
         root: str = "",
         literal: Sequence[int] = (),
+        may_be_task: bool = True,
     ) -> None:
         self.text = text
         self.files = files[:_MAX_PATHS]
         self.commits = commits
         self.root = root
         self.literal = literal
+        self.may_be_task = may_be_task
 
     def mentioned_paths(self) -> list[str]:
         text = excerpt(self.text).replace(self.root + "/", "") if self.root else excerpt(self.text)
@@ -97,8 +101,9 @@ def gather(index: Index, signals: Signals, pool: int = 0) -> dict[int, Evidence]
     strongest = sorted(anchored, key=lambda row: (ANCHORS.get(row[1], 0), row[0]), reverse=True)
     given = {*list(dict.fromkeys(row[0] for row in strongest))[: max(pool, _BY_TERMS)], *signals.literal}
     evidence: dict[int, Evidence] = {}
-    for text in readings(signals.text):
-        for number, proof in _by_text(index, text, given, pool).items():
+    texts = readings(signals.text)
+    for text in texts:
+        for number, proof in _by_text(index, text, given, pool, min(len(texts), 2), signals.may_be_task).items():
             if number not in evidence or proof.confidence() > evidence[number].confidence():
                 evidence[number] = proof
     for number, kind in anchored:
@@ -109,17 +114,32 @@ def gather(index: Index, signals: Signals, pool: int = 0) -> dict[int, Evidence]
     return evidence
 
 
-def _by_text(index: Index, text: str, given: set[int], pool: int) -> dict[int, Evidence]:
+def _by_text(index: Index, text: str, given: set[int], pool: int, parts: int, may_be_task: bool) -> dict[int, Evidence]:
+    """Where there are several readings, each stage takes one of `parts` of its usual candidates."""
     query = LexicalQuery(index, text)
-    candidates = given.union(index.best_by_terms(query.selective_terms(), max(pool, _BY_TERMS)))
+    candidates = given.union(index.best_by_terms(query.selective_terms(), max(pool, _BY_TERMS // parts)))
     cosines: dict[int, float] = {}
-    if query.records and (vector := semantic.query_vector(index, query.words)):
-        cosines = semantic.cosines(index, vector, candidates.union(semantic.nearest(index, vector, _BY_SIGNS)))
-        candidates.update(sorted(cosines, key=cosines.__getitem__)[-_BY_COSINE:])
-    return {
-        number: Evidence(query.match(*terms), cosines.get(number), query.length, query.records)
-        for number, terms in index.indexed_text(candidates).items()
-    }
+    task = None
+    if query.records and (meaning := semantic.Meaning(index, query.words, query.emphasis)).vector:
+        close = candidates.union(semantic.nearest(index, meaning.vector, _BY_SIGNS // parts))
+        found = semantic.cosines(index, meaning.vector, close)
+        cosines = {number: cosine * meaning.certainty for number, cosine in found.items()}
+        candidates.update(sorted(cosines, key=cosines.__getitem__)[-_BY_COSINE // parts :])
+        task = tasks.signs(index, text, query, meaning, cosines.values()) if may_be_task else None
+    texts = index.indexed_text(candidates)
+    breadths = {number: math.log1p(len(paths.split())) for number, (_, _, paths) in texts.items()}
+    usual_breadth, usual_cosine, upkeep = _mean(breadths), _mean(cosines), tasks.is_upkeep(query)
+    evidence = {}
+    for number, terms in texts.items():
+        proof = evidence[number] = Evidence(query.match(*terms), cosines.get(number), query.length, query.records)
+        proof.breadth = breadths[number] - usual_breadth
+        proof.lead = cosines.get(number, usual_cosine) - usual_cosine
+        proof.upkeep, proof.task = upkeep, task
+    return evidence
+
+
+def _mean(values: dict[int, float]) -> float:
+    return sum(values.values()) / (len(values) or 1)
 
 
 class _Chains:

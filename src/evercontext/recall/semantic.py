@@ -5,22 +5,31 @@ from __future__ import annotations
 import math
 import os
 import sqlite3
-from operator import mul
+from operator import add, mul
 
 from evercontext.domain.terms import stem
+from evercontext.domain.vectors import SCALE
 from evercontext.locations import cache_home
 from evercontext.recall.index import Index, connect_read_only
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+_STEPS = 8  # of emphasis. Whole numbers keep the sums exact
+_BITS = bytes(map(int.bit_count, range(256)))
+_COLUMNS_TO_A_BYTE = 255 // 8
 
 
 def word_table_path(name: str) -> str:
     return os.path.join(cache_home(), name)
 
 
-def query_vector(index: Index, words: list[str]) -> list[int] | None:
-    """None where ranking must be lexical: no word table, or one that knows too few of the words."""
+def word_vectors(index: Index, words: Sequence[str]) -> dict[str, bytes]:
+    """Of those words that the machine's table or the store knows. Without the table, of none."""
     name = index.word_table_name()
     if not name or not words:
-        return None
+        return {}
     try:
         table = connect_read_only(word_table_path(name), immutable=True)  # it appears whole and never changes
         try:
@@ -29,20 +38,60 @@ def query_vector(index: Index, words: list[str]) -> list[int] | None:
         finally:
             table.close()
     except sqlite3.Error:  # a cache, and so safe to delete or to lose
-        return None
-    known |= index.own_words([stem(word) for word in words if word not in known])
-    if len(known) * 3 < len(words):
-        return None
-    return list(map(sum, zip(*(memoryview(vector).cast("b") for vector in known.values()), strict=True)))
+        return {}
+    missing = {word: stem(word) for word in words if word not in known}
+    own = index.own_words(missing.values())
+    return known | {word: own[term] for word, term in missing.items() if term in own}
+
+
+class Meaning:
+    """A word with no vector is taken to point away from every record: `certainty` scales a cosine down for those."""
+
+    def __init__(self, index: Index, words: Sequence[str], emphasis: Sequence[float] = ()) -> None:
+        known = word_vectors(index, words)
+        self.vector: list[int] | None = None
+        self.certainty = 1.0
+        if not known or len(known) * 3 < len(words):
+            return
+        steps = {word: round(each * _STEPS) for word, each in zip(words, emphasis or [1] * len(words), strict=True)}
+        by_step: dict[int, list[memoryview]] = {}
+        for word, blob in known.items():
+            by_step.setdefault(steps[word], []).append(memoryview(blob).cast("b"))
+        parts = ([step * total for total in map(sum, zip(*rows, strict=True))] for step, rows in by_step.items())
+        self.vector = list(map(sum, zip(*parts, strict=True)))
+        missing = sum(word not in known and not word.isdigit() for word in words)
+        one_word = (_STEPS * SCALE) ** 2 * len(self.vector)
+        self.certainty = 1 / math.sqrt(1 + missing * one_word / (math.hypot(*self.vector) ** 2 or 1))
+
+
+def query_vector(index: Index, words: list[str]) -> list[int] | None:
+    """None where ranking must be lexical: no word table, or one that knows too few of the words."""
+    return Meaning(index, words).vector
 
 
 def nearest(index: Index, query: list[int], limit: int) -> list[int]:
     """The records whose vectors agree with the query in the most signs: a cheap first cut."""
     signs = int("".join("1" if value > 0 else "0" for value in query), 2)
-    from_bytes = int.from_bytes
-    distances = [((from_bytes(bits) ^ signs).bit_count(), number) for number, bits in index.signs()]
-    distances.sort()
-    return [number for _, number in distances[:limit]]
+    numbers, packed = index.packed_signs()
+    if len(numbers) <= limit:
+        return numbers
+    distances = _distances(signs.to_bytes(len(packed) // len(numbers)), packed)
+    return [numbers[at] for at in sorted(range(len(numbers)), key=distances.__getitem__)[:limit]]
+
+
+def _distances(ours: bytes, packed: bytes) -> list[int]:
+    """The bits in which each row differs. Columns are added as long integers, a byte to a row, for speed."""
+    width, rows = len(ours), len(packed) // len(ours)
+    differing = (int.from_bytes(packed) ^ int.from_bytes(ours * rows)).to_bytes(len(packed)).translate(_BITS)
+    columns = [int.from_bytes(differing[at::width]) for at in range(width)]
+    distances = [0] * rows
+    for at in range(0, width, _COLUMNS_TO_A_BYTE):
+        distances = list(map(add, distances, sum(columns[at : at + _COLUMNS_TO_A_BYTE]).to_bytes(rows)))
+    return distances
+
+
+def cosine(first: Sequence[int], second: Sequence[int]) -> float:
+    return sum(map(mul, first, second)) / (math.hypot(*first) * math.hypot(*second) or 1)
 
 
 def cosines(index: Index, query: list[int], numbers: set[int]) -> dict[int, float]:

@@ -19,7 +19,7 @@ from evercontext.store.lookup import find
 from evercontext.store.models import AnchorRow, AnchorState, Decision, OutcomeRow
 
 _FIELDS = (
-    *("id", "kind", "title", "rationale", "scope", "tags", "superseded_by_id", "rejected_alternatives"),
+    *("id", "kind", "title", "rationale", "scope", "when", "tags", "superseded_by_id", "rejected_alternatives"),
     *("supporting_evidence", "auto_promotion_reset_at", "created_at", "updated_at", "author", "branch", "session_id"),
     *("origin", "forbid", "require", "enforce"),
 )

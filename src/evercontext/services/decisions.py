@@ -38,7 +38,7 @@ class Links:
 
 
 def create_decision(project: Project, caller: Caller, title: str, links: Links | None = None, **fields: Any) -> Data:
-    """`fields`: rationale, scope, tags, rejected_alternatives, supporting_evidence; and kind."""
+    """`fields`: rationale, scope, when, tags, rejected_alternatives, supporting_evidence; and kind."""
     kind = fields.pop("kind", DECISION)
     checked = drafts.checked(project.privacy, title=title, **fields)
     _require_pattern(checked.get("enforce"), checked.get("forbid"), checked.get("require"))

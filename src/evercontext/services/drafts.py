@@ -66,6 +66,13 @@ def _title(name: str, value: object) -> str:
     return title
 
 
+def _when(name: str, value: object) -> str | None:
+    when = " ".join((_text(name, value) or "").split())
+    if len(when) > MAX_TITLE:
+        raise InvalidInputError(f"{name} is longer than {MAX_TITLE} characters. Name the work in a line.")
+    return when or None
+
+
 def _alternatives(name: str, value: object) -> list[Data]:
     found = []
     for item in _items(value):
@@ -113,6 +120,7 @@ _READERS: dict[str, Callable[[str, Any], Any]] = {
     "title": _title,
     "rationale": _text,
     "scope": _text,
+    "when": _when,
     "tags": strings,
     "rejected_alternatives": _alternatives,
     **dict.fromkeys(guards.KINDS, _patterns),

@@ -65,7 +65,10 @@ class Embedder:
     def _embed(self, records: list[Record]) -> None:
         texts = [projection.embedded_text(record) for record in records]
         # Alone, the whole text's vector drowns the title, which is where the choice is named.
-        vectors = encoders.unit(self._encoder.encode([each.title for each in records]) + self._encoder.encode(texts))
+        vectors = self._encoder.encode([each.title for each in records]) + self._encoder.encode(texts)
+        if whens := {at: record.when for at, record in enumerate(records) if record.when}:
+            vectors[list(whens)] += self._encoder.encode(list(whens.values()))
+        vectors = encoders.unit(vectors)
         used = {word for text in texts for word in words(text[:5_000])}
         with self._project.db.read() as db:
             known = set(db.scalars(select(Word.word).where(Word.word.in_(set(map(stem, used))))))

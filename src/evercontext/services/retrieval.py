@@ -13,6 +13,7 @@ from evercontext.domain import diffs
 from evercontext.domain.lifecycle import Visibility
 from evercontext.recall import block, ranker
 from evercontext.recall.confidence import Evidence
+from evercontext.recall.explanation import explain
 from evercontext.recall.index import Index
 from evercontext.services import sessions
 from evercontext.services.anchoring import commit_of, target_of
@@ -34,6 +35,7 @@ class Filters:
     include_superseded: bool = False
     include_contradicted: bool = False
     period: Period = field(default_factory=Period)
+    explain: bool = False  # adds each decision's `explanation`
 
     def visibility(self, *, collapse: bool) -> Visibility:
         return Visibility(
@@ -69,14 +71,15 @@ def search_decisions(
     by_meaning = checked_choice("search type", search_type, SEARCH_TYPES) == "hybrid"
     query = checked_query(query)
     with project.db.read() as db:
-        texts = (Decision.title, Decision.rationale, Decision.scope)
+        texts = (Decision.title, Decision.rationale, Decision.scope, Decision.when)
         literal = select(Decision.number).where(or_(*(text.icontains(query, autoescape=True) for text in texts)))
         named = db.scalars(literal.order_by(Decision.number.desc()).limit(_pool(filters))).all()
 
     def wanted(evidence: Evidence, score: float) -> bool:
         return bool(evidence.bm25 or evidence.literal) or (by_meaning and score >= _WORTH_LISTING)
 
-    return _retrieve(project, caller, filters, "search", ranker.Signals(query, literal=named), wanted, collapse=False)
+    signals = ranker.Signals(query, literal=named, may_be_task=False)
+    return _retrieve(project, caller, filters, "search", signals, wanted, collapse=False)
 
 
 def decision_context(project: Project, caller: Caller, filters: Filters, recent_turns: int = 5) -> Data:
@@ -146,6 +149,8 @@ def _retrieve(
     for decision in decisions:
         selection = selections[decision["id"]]
         decision |= {"score": round(selection.hit.score, 6), "selection_id": selection.id if recorded else None}
+        if filters.explain:
+            decision["explanation"] = explain(selection.hit)
         if selection.hit.matched.id != decision["id"]:
             decision["replaces_id"] = selection.hit.matched.id
     return {

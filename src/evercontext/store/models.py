@@ -264,12 +264,11 @@ class Decision(Base):
     supporting_evidence: Mapped[list[Any]]
     rationale: Mapped[str | None]
     origin: Mapped[dict[str, Any] | None]
+    when: Mapped[str | None]
     forbid: Mapped[list[Any]] = mapped_column(server_default="[]")
     require: Mapped[list[Any]] = mapped_column(server_default="[]")
     enforce: Mapped[bool] = mapped_column(server_default=false())
-    accepted_checks: Mapped[list[Any]] = mapped_column(
-        server_default="[]"
-    )  # this clone's word, and no part of the fold
+    accepted_checks: Mapped[list[Any]] = mapped_column(server_default="[]")  # this clone's, and no part of the fold
 
 
 class AnchorRow(Base):

@@ -22,8 +22,12 @@ _COPIED = (
 )
 
 
+def headings(record: Record) -> list[str]:
+    return [record.title, record.when] if record.when else [record.title]
+
+
 def embedded_text(record: Record) -> str:
-    return f"{record.title}. {search_index.body_of(record)}"
+    return ". ".join([*headings(record), search_index.body_of(record)])
 
 
 def text_hash(record: Record) -> str:

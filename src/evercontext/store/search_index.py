@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from evercontext.domain import anchors
 from evercontext.domain.records import Record
-from evercontext.domain.terms import terms
+from evercontext.domain.terms import SECOND_TITLE, terms
 from evercontext.store.models import AgentSession, Turn, Word
 
 DECISIONS = table("decision_search", column("rowid"), column("title"), column("body"), column("paths"))
@@ -22,6 +22,7 @@ _INDEXES = {
 }
 
 _MAX_BODY_TERMS = 3_000  # about ten pages. The hook scans the terms of every candidate
+_MAX_WHEN_TERMS = 100
 
 Row = TypeVar("Row", Turn, AgentSession)
 
@@ -37,7 +38,7 @@ def record_terms(record: Record) -> dict[str, list[str]]:
     cited = [each.said for each in record.anchors.values() if each.said]  # and by its number, however that is padded
     cited += [f"ADR {number} {number:0>3} {number:0>4}"] if (number := (record.origin or {}).get("number")) else []
     return {
-        "title": terms(record.title),
+        "title": terms(record.title) + ([SECOND_TITLE, *terms(record.when)[:_MAX_WHEN_TERMS]] if record.when else []),
         "body": terms(body_of(record))[:_MAX_BODY_TERMS],
         "paths": sorted(set(terms(" ".join([targets, *cited])))),
     }

@@ -1,0 +1,104 @@
+"""Prompts put to real stores, and the evidence that the ranker gathers for them."""
+
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from evercontext.config.keys import DEFAULT_MODEL
+from evercontext.providers import encoders
+from evercontext.recall import ranker
+from evercontext.recall.confidence import FEATURES
+from evercontext.recall.index import Index
+from evercontext.services import embedding, settings, setup
+from evercontext.services.decision_import import import_decisions
+from evercontext.services.decision_views import list_decisions
+from evercontext.services.project import Project, locate, no_progress
+
+
+@dataclass
+class Case:
+    """One prompt against one store: a row of features and a label per candidate."""
+
+    repository: str
+    size: str
+    style: str
+    kind: str
+    needed: int
+    records: int
+    rows: np.ndarray
+    labels: np.ndarray
+    embedded: bool
+    task: tuple | None
+
+    @property
+    def quiet(self):
+        return not self.needed
+
+
+class RememberingEncoder:
+    """The same texts come up in many stores."""
+
+    ascii_only = True
+
+    def __init__(self, real):
+        self.real, self.tokens, self.known = real, real.tokens, {}
+
+    def encode(self, texts):
+        new = [text for text in dict.fromkeys(texts) if text not in self.known]
+        self.known.update(zip(new, self.real.encode(new), strict=True))
+        return np.array([self.known[text] for text in texts])
+
+
+def read_rows(path):
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+
+
+def prepare(scratch):
+    encoder = RememberingEncoder(encoders.load(DEFAULT_MODEL, download=True, threads=1))
+    encoders.load = lambda *_, **__: encoder
+    ranker.readings = lambda text: [text]  # choosing between readings needs the weights that are being fitted
+    os.environ["EVERCONTEXT_HOME"] = str(scratch)
+    return encoder
+
+
+def store(decisions, scratch):
+    """Its locations, and the data's id for each record's. A store that is already in `scratch` is used again."""
+    rows = [{name: each.get(name) for name in ("title", "rationale", "files", "when")} for each in decisions]
+    rows = [row | {"supporting_evidence": each["id"]} for row, each in zip(rows, decisions, strict=True)]  # not indexed
+    text = "\n".join(map(json.dumps, rows))
+    root = Path(scratch, hashlib.sha256(text.encode()).hexdigest()[:16])
+    labels = root / "labels.json"
+    if not labels.exists():
+        shutil.rmtree(root, ignore_errors=True)
+        subprocess.run(["git", "init", "--quiet", root], check=True)
+        locations = locate(str(root))
+        setup.init(locations)
+        settings.set_value(locations, "decisions.auto_embed", "false")
+        with Project(locations) as project:
+            import_decisions(project, text, "rows")
+            embedding.use_model(project, DEFAULT_MODEL, no_progress)
+            embedding.Embedder(project, DEFAULT_MODEL).run(no_progress)
+            stored = list_decisions(project, limit=len(rows))
+        labels.write_text(json.dumps({each["id"]: each["supporting_evidence"][0] for each in stored}))
+    return locate(str(root)), json.loads(labels.read_text())
+
+
+def ask(repository, size, style, decisions, queries, scratch):
+    locations, label_of = store(decisions, scratch)
+    with closing(Index(locations)) as index:
+        for query in queries:
+            evidence = ranker.gather(index, ranker.Signals(query["prompt"]))
+            entries, relevant = index.entries(evidence), query.get("relevant", ())
+            rows = np.array([evidence[entry.number].features() for entry in entries]).reshape(-1, len(FEATURES))
+            labels = np.array([label_of[entry.id] in relevant for entry in entries], dtype=bool)
+            embedded = any(each.cosine is not None for each in evidence.values())
+            task = next((each.task for each in evidence.values() if each.task), None)
+            kind = query.get("kind", "task")
+            yield Case(repository, size, style, kind, len(relevant), len(decisions), rows, labels, embedded, task)

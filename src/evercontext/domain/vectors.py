@@ -1,0 +1,3 @@
+"""How vectors are stored: as int8, on one scale."""
+
+SCALE = 24  # a unit vector's typical component
