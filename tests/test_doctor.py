@@ -45,5 +45,10 @@ def test_it_reports_failures_missed_deadlines_and_a_bad_configuration(box, decid
     assert found["git hook"][0] == "warning"
 
 
+def test_hooks_of_an_earlier_version_are_pointed_out(box):
+    box.settings.write_text(box.settings.read_text().replace("|Agent|Task", ""))
+    assert "earlier version" in box.ec("doctor")
+
+
 def test_before_enable_it_says_so_once(repo):
     assert list(checks(repo, 1)) == ["store"]

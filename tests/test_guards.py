@@ -9,11 +9,11 @@ from typer.testing import CliRunner
 
 from evercontext.cli.app import create_app
 from evercontext.domain.guards import Change
-from evercontext.errors import InvalidInputError
+from evercontext.errors import EcError, InvalidInputError
 from evercontext.searching import Searcher
 from tests.support.box import PROGRAMS, titles
 from tests.support.team import decide, sync
-from tests.support.tools import caller
+from tests.support.tools import RefusedError, caller
 
 LOGGER, WHY = "Log through the logger", "Output must be structured"
 OLD = "def a():\n    print('old')\n\n\ndef b():\n    return 1\n"
@@ -81,8 +81,15 @@ def test_an_enforced_guard_denies_every_kind_of_edit(box, ec):
     assert before(box, "NotebookEdit", "src/n.ipynb", new_source="print(1)")
     assert before(box, "Write", "src/a.py", content=OLD + "x = 1\n") is None
     assert before(box, "Write", "src/new.py", content=f"# ec-allow: {name[:13]}\nprint(1)\n") is None
-    with pytest.raises(InvalidInputError, match="only they may loosen"):
-        ec("decision", "update", name, "--no-enforce", session="s")
+    other, call = decide(box, "Print freely"), caller(box)
+    for loosening in (("update", "--no-enforce"), ("stale", "--status", "contradicted"), ("unlink", "--file", "src/")):
+        with pytest.raises(InvalidInputError, match="only they may loosen"):
+            ec("decision", loosening[0], name, *loosening[1:], session="s")
+    with pytest.raises(RefusedError, match="only they may loosen"):
+        call("ec_decision_supersede", old_id=name, new_id=other)
+    for _ in range(2):
+        call("ec_decision_outcome", decision_id=name, outcome_type="contradicted")
+    assert before(box, "Edit", "src/a.py", **swap)
     ec("decision", "update", name, "--no-enforce")
     assert before(box, "Edit", "src/a.py", **swap) is None
 
@@ -102,7 +109,13 @@ def test_a_requirement_and_a_symbol(box, ec):
 
 
 def test_what_is_refused(box, ec):
-    for options in (("--forbid", "("), ("--enforce",), ("--require", "x" * 2000), ("--forbid", "ghp_" + "a1B2" * 9)):
+    for options in (
+        ("--forbid", "("),
+        ("--forbid", r"except:\n\s+pass"),
+        ("--enforce",),
+        ("--require", "x" * 2000),
+        ("--forbid", "ghp_" + "a1B2" * 9),
+    ):
         with pytest.raises(InvalidInputError):
             decide(box, "Bad", *options)
     made = ec("decision", "create", "Nowhere", "--forbid", "x")
@@ -146,6 +159,9 @@ def test_a_slow_pattern_is_given_up_and_the_others_still_run(box, ec):
     log = box.state / "failures.log"
     assert slow[:8] in log.read_text()
     log.unlink()
+    box.write({"src/a.py": "a" * 60 + "!", "src/z.py": "aaa"})
+    status, said = check(box, "--format", "markdown", "--strict")
+    assert (status, "src/z.py:1" in said, "too slow" in said) == (1, True, True)
 
     def search():
         with Searcher(0.05, 5) as searcher:
@@ -212,7 +228,9 @@ def test_check_in_a_checkout_that_has_only_the_shared_branch(team):
     team.seed.commit({"src/a.py": OLD})
     team.seed.git("push", "-q", team.remote, "main")
     ann = team.clone("ann")
-    assert "Nothing was checked" in check(team.clone("early", enable=False), "--json")[1]
+    early = team.clone("early", "--single-branch", enable=False)
+    with pytest.raises(EcError, match="nothing to check by"):
+        check(early)
     decide(ann, LOGGER, "--file", "src/a.py", "--forbid", r"print\(")
     sync(ann)
     for runner in (team.clone("full", enable=False), team.clone("narrow", "--single-branch", enable=False)):
@@ -220,8 +238,50 @@ def test_check_in_a_checkout_that_has_only_the_shared_branch(team):
         runner.git("commit", "-qm", "Move")
         runner.commit({"src/b.py": OLD + "print(1)\n"})
         assert (places(runner, "--base", "origin/main"), runner.state.exists()) == (["src/b.py:7"], False)
+    early.write({"src/a.py": OLD + "eval(x)\n"})
+    assert places(early) == []
+    decide(ann, "No eval", "--file", "src/", "--forbid", "eval")
+    sync(ann)
+    assert places(early) == ["src/a.py:7"]
 
 
 def test_of_equal_lines_the_one_in_a_new_place_is_the_added_one():
     assert Change("a", "x\np\ny\n", "p\nw\nx\np\ny\n").added == [0, 1]
     assert Change("a", "x\np\ny\n", "y\n  x\np\n").added == []
+
+
+def test_a_file_is_guarded_by_whatever_way_it_is_reached(box, ec):
+    notebook = json.dumps({"cells": [{"source": ["print(1)\n", "x = 1"]}]})
+    box.commit({"src/a.py": "\ufeffprint(0)\n# License\nsay = “hi”\n", "src/n.ipynb": notebook})
+    guard(box, "--require", "License", "--enforce")
+    box.git("worktree", "add", "-q", "inner")
+    (box.repo / "alias").symlink_to("src")
+    for path in ("inner/src/a.py", "alias/a.py"):
+        assert "src/a.py:3" in before(box, "Edit", path, old_string="say =", new_string="print(1),")
+        assert titles(box.tool("Read", path, path)) == [LOGGER]
+    assert "lacks" in before(box, "Edit", "src/a.py", old_string='# License\nsay = "hi"', new_string="")
+    assert "lacks" in before(box, "Write", "src/a.py", content="")
+    assert before(box, "Write", "src/a.py", content="\ufeffprint(0)\n# License\n") is None
+    assert before(box, "NotebookEdit", "src/n.ipynb", new_source="print(1)\nx = 2") is None
+
+
+def test_check_through_moves_and_merges(box, ec):
+    box.commit({"src/a.py": OLD, "tools/t.py": "print(5)\n"})
+    name = guard(box)
+    (box.repo / "src/a.py").rename(box.repo / "src/b.py")
+    box.git("mv", "tools/t.py", "src/t.py")
+    box.write({"src/c.py": f"_ = print(1)  # ec-allow: {name[:8]}\nprint(2)\n"})
+    assert places(box) == ["src/c.py:2", "src/t.py:1"]
+    box.git("stash", "-qu")
+
+    box.git("checkout", "-qb", "theirs")
+    box.commit({"src/a.py": OLD + "print(7)\n"})
+    box.git("checkout", "-q", "main")
+    box.git("merge", "-q", "--no-ff", "--no-commit", "theirs")
+    box.write({"src/a.py": OLD + "print(7)\nprint(8)\n"})
+    assert (places(box, "--staged"), places(box)) == ([], ["src/a.py:8"])
+    box.git("commit", "-qam", "Merge")
+
+    box.git("mv", "src", "lib")
+    box.write({"lib/a.py": OLD + "print(7)\nprint(8)\nprint(9)\n"})
+    assert places(box) == ["lib/a.py:9"]

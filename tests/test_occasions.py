@@ -36,7 +36,7 @@ def test_a_file_brings_its_decisions_once_per_context_whatever_the_channel(box, 
     box.fire("SessionStart", source="compact")
     shell = {"tool_name": "Bash", "tool_use_id": "1"}
     assert box.fire("PostToolUse", **shell, tool_input={"command": "git add pay.py"}) == ""
-    assert titles(box.fire("PostToolUse", **shell, tool_input={"command": "sed -n 1,9p pay.py"})) == [CENTS]
+    assert titles(box.fire("PostToolUse", **shell, tool_input={"command": "ls | head; cat p*.py"})) == [CENTS]
     returned = [{"type": "text", "text": json.dumps(caller(box)("ec_decision_get", decision_id=decided[0]))}]
     box.fire("PostToolUse", tool_name="mcp__evercontext__ec_decision_get", tool_response=returned)
     assert box.tool("Read", "hooks/send.py") == ""
@@ -167,6 +167,11 @@ def test_outcomes_are_inferred_once_when_the_session_ends(box, ec, decided):
         expected[0],
         True,
     )
+
+    agent.prompt("Mend it").edit("hooks/send.py", "print(1)", "log(1)").end()
+    assert outcomes(ec, guarded) == [("accepted", True)]
+    ec("decision", "outcome", guarded, "--outcome", "refined", session="s")
+    assert outcomes(ec, guarded) == [("refined", False)]
 
     Agent(box, "brief").prompt("Store money as integer cents").stop().end()
     assert len(outcomes(ec, cents)) == 1

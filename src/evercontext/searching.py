@@ -22,12 +22,12 @@ class _OutOfTimeError(Exception):
 
 
 class Searcher:
-    """Each search gets `each` seconds of processor time, and all of them together `total`."""
+    """Each search gets `each` seconds of processor time, and all together `total`. A pattern may fail `tries` times."""
 
-    def __init__(self, each: float, total: float) -> None:
-        self._each, self._left = each, total
+    def __init__(self, each: float, total: float, tries: int = 1) -> None:
+        self._each, self._left, self._tries = each, total, tries
         self._child: Popen[str] | None = None
-        self.failed: set[str] = set()  # too slow, or no pattern at all
+        self.failed: dict[str, int] = {}  # how often each was too slow, or no pattern at all
 
     def __enter__(self) -> Searcher:
         return self
@@ -43,13 +43,13 @@ class Searcher:
         if not texts:
             return []
         found, started = None, time.monotonic()
-        if pattern not in self.failed and self._left > 0:
+        if self.failed.get(pattern, 0) < self._tries and self._left > 0:
             try:
                 found = _timed(pattern, texts, self._each)
             except (AttributeError, ValueError):
                 found = self._in_child(pattern, texts)
         if found is None:
-            self.failed.add(pattern)
+            self.failed[pattern] = self.failed.get(pattern, 0) + 1
         self._left -= min(time.monotonic() - started, self._each)
         return found
 

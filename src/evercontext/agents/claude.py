@@ -79,6 +79,12 @@ def opens_file(event: Event) -> bool:
     return bool(event["edited"] or event["tool"] in ("Read", "NotebookRead"))
 
 
+def file_named(payload: dict[str, Any], cwd: str) -> str:
+    """The whole path that a call names, or ""."""
+    named = _first(_object(payload, "tool_input"), ("file_path", "notebook_path", "path"))
+    return named and os.path.join(_text(payload, "cwd", _MAX_DETAIL) or cwd, named)
+
+
 def delegated(event: Event, payload: dict[str, Any]) -> tuple[str, str] | None:
     """The type of the subagent that the call starts, and its task."""
     if event["tool"] not in _DELEGATING:
@@ -122,12 +128,11 @@ def _tool_fields(payload: dict[str, Any], locations: Locations) -> Event:
     arguments = _object(payload, "tool_input")
     tool = _label(payload, "tool_name") or "unknown"
     duration = payload.get("duration_ms")
-    named = _first(arguments, ("file_path", "notebook_path", "path"))
-    path = os.path.join(_text(payload, "cwd", _MAX_DETAIL) or locations.worktree, named)
+    path = file_named(payload, locations.worktree)
     return {
         "tool": tool,
         "tool_use_id": _label(payload, "tool_use_id"),
-        "file": locations.relative(path) if named and not os.path.isdir(path) else None,
+        "file": locations.relative(path) if path and not os.path.isdir(path) else None,
         "edited": tool in EDITING_TOOLS,
         "shell": tool in _SHELLS,
         "seconds": duration / 1000 if isinstance(duration, int) and 0 <= duration < 1e9 else None,

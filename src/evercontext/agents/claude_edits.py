@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import json
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
+
+_STRAIGHT = str.maketrans("‘’“”", "''\"\"")
 
 
 def texts(payload: dict[str, Any], on_disk: str | None, *, done: bool) -> tuple[str | None, str, bool] | None:
@@ -16,7 +20,7 @@ def texts(payload: dict[str, Any], on_disk: str | None, *, done: bool) -> tuple[
     if isinstance(content := arguments.get("content"), str):
         return original if done else on_disk, content, True
     if isinstance(cell := arguments.get("new_source"), str):
-        return "", cell, False
+        return _cells(response.get("original_file") if done else on_disk), cell, False
     listed = arguments["edits"] if isinstance(arguments.get("edits"), list) else [arguments]
     swaps = [
         (each["old_string"], each["new_string"], bool(each.get("replace_all")))
@@ -27,6 +31,8 @@ def texts(payload: dict[str, Any], on_disk: str | None, *, done: bool) -> tuple[
     ]
     if not swaps:
         return None
+    if done and original is not None and on_disk not in (None, original):
+        return original, on_disk or "", True
     if done and original is None and on_disk is not None:
         before = _applied(on_disk, [(new, old, everywhere) for old, new, everywhere in reversed(swaps)])
         if before is not None:
@@ -38,11 +44,20 @@ def texts(payload: dict[str, Any], on_disk: str | None, *, done: bool) -> tuple[
 
 
 def _applied(text: str, swaps: list[tuple[str, str, bool]]) -> str | None:
-    """None if one does not fit. The tools match whatever the line endings."""
+    """None if one does not fit. The tools match whatever the line endings, and straight quotes to curly ones."""
     text = text.replace("\r\n", "\n")
     for old, new, everywhere in swaps:
         old = old.replace("\r\n", "\n")
+        if old not in text and (at := text.translate(_STRAIGHT).find(old.translate(_STRAIGHT))) >= 0:
+            old = text[at : at + len(old)]
         if old not in text or (text and not old):
             return None
         text = text.replace(old, new, -1 if everywhere else 1)
     return text
+
+
+def _cells(notebook: object) -> str:
+    try:
+        return "\n".join("".join(cell["source"]) for cell in json.loads(str(notebook))["cells"])
+    except (ValueError, LookupError, TypeError):
+        return ""

@@ -29,6 +29,14 @@ def installed_hooks(settings: dict[str, Any]) -> dict[str, str]:
     return {event: hook["command"] for event, _, hook in _our_hooks(settings)}
 
 
+def is_outdated(settings: dict[str, Any]) -> bool:
+    """Whether `add_hooks` would change a matcher."""
+    ours = (
+        (event, group) for event, group, _ in _our_hooks(settings) if event in MATCHERS and len(group["hooks"]) == 1
+    )
+    return any(group.get("matcher") != MATCHERS[event] for event, group in ours)
+
+
 def add_hooks(settings: dict[str, Any], program: list[str]) -> None:
     """An entry that is already there keeps its place, and gets today's command."""
     for event, group, hook in _our_hooks(settings):

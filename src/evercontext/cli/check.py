@@ -26,6 +26,7 @@ def check(
         str | None, typer.Option(metavar="REV", help="Check all that is new since this branch was left.")
     ] = None,
     form: Annotated[str, typer.Option("--format", help=", ".join(_FORMATS) + ".")] = "text",
+    strict: Annotated[bool, typer.Option("--strict", help="Also exit 1 if something could not be checked.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Check added lines against decisions' guards, and list the decisions that they touch. Exits 1 on a violation."""
@@ -43,4 +44,4 @@ def check(
     else:
         writers = {"github": check_formats.github, "markdown": check_formats.markdown}
         emit(result, form == "json", lambda _: output.say("\n".join(writers.get(form, check_formats.text)(result))))
-    raise typer.Exit(0 if result["ok"] else 1)
+    raise typer.Exit(0 if result["ok"] and (result["complete"] or not strict) else 1)

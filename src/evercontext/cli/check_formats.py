@@ -56,6 +56,7 @@ def markdown(result: Data) -> Iterator[str]:
     yield f"## Decisions\n\n{_summary(result)}"
     sections = {
         "Violations": [f"{each['path']}:{each['line']}: {_message(each)}" for each in result["violations"]],
+        "Warnings": result["warnings"],
         "Waived": [f"{each['path']}:{each['line']}: {each['title']}" for each in result["waived"]],
         "Touched": [
             f"{each['title']} ({each['id'][:8]}), in {_files(each)}. {_reason(each)}" for each in result["decisions"]
@@ -96,7 +97,9 @@ def sarif(result: Data) -> Data:
     ]
     driver = {"name": "EverContext", "version": __version__, "rules": list(rules.values())}
     touched = [{name: each[name] for name in ("id", "title", "files")} for each in result["decisions"]]
-    run = {"tool": {"driver": driver}, "results": results, "properties": {"decisions": touched}}
+    run: Data = {"tool": {"driver": driver}, "results": results, "properties": {"decisions": touched}}
+    notes = [{"level": "warning", "message": {"text": warning}} for warning in result["warnings"]]
+    run["invocations"] = [{"executionSuccessful": result["complete"], "toolExecutionNotifications": notes}]
     return {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
 
 
@@ -124,7 +127,8 @@ def _waiver(violation: Data) -> str:
 
 def _summary(result: Data) -> str:
     found = counted(len(result["violations"]), "violation") if result["violations"] else "No violations"
-    return f"{found} in {counted(result['files_checked'], 'changed file')}, with {counted(result['guards'], 'guard')}."
+    scope = f"{counted(result['files_checked'], 'changed file')}, with {counted(result['guards'], 'guard')}"
+    return f"{found} in {scope}." + " Not everything could be checked." * (not result["complete"])
 
 
 def _escaped(value: str) -> str:

@@ -17,7 +17,7 @@ FORBID, REQUIRE = KINDS = ("forbid", "require")
 MAX_PATTERNS, MAX_PATTERN, MAX_BYTES = 20, 1_000, 5_000_000
 WAIVER = "ec-allow:"
 
-_MAX_LINE = 10_000  # characters that are searched
+_COMMENTS = ("#", "//", "--", "/*", "*", "<!--", "{/*", "{#", ";", "%", "(*")
 _WAIVED = r"(?i)\bec[-: ]{1,2}(?:allow|waive|ignore)\W{1,3}((?:[0-9a-z][\w-]{7,}[, ]{0,2}){1,10})"
 _MANGLED = ("[REDACTED]", "[FILTERED]")  # as a pattern, each would match any of its letters
 
@@ -37,6 +37,7 @@ class Guard:
         ]
         self.enforced = enforced
         self.targets = targets
+        self.linked_as: list[str] = []  # their names before any rename
 
     def covering(self, path: str) -> list[str]:
         return [target for target in self.targets if anchors.covers(target, path)]
@@ -52,13 +53,17 @@ class Violation:
         self.waived = waived
         self.enforced = name_of(kind, pattern) in guard.enforced
 
+    @property
+    def key(self) -> tuple[str, str, str, int]:
+        return self.decision_id, self.kind, self.pattern, self.line
+
 
 class Change:
     """One file. `before` is None if it is new. Unless `whole`, the texts are only the pieces that were swapped."""
 
     def __init__(self, path: str, before: str | None, after: str, *, whole: bool = True) -> None:
         self.path, self.whole = path, whole
-        self.before, self.after = before and before.replace("\r\n", "\n"), after.replace("\r\n", "\n")
+        self.before, self.after = before and _plain(before), _plain(after)
         self.lines = self.after.split("\n")
         self.added = _added((self.before or "").split("\n"), self.lines)
 
@@ -80,7 +85,7 @@ def as_text(data: bytes) -> str | None:
 
 def violations(guards: Sequence[Guard], change: Change, search: Search, extents: Extents) -> list[Violation]:
     found = {
-        (each.decision_id, each.kind, each.pattern, each.line): each
+        each.key: each
         for guard in guards
         for target in _widest(guard.covering(change.path))
         for kind, pattern in guard.patterns
@@ -92,13 +97,15 @@ def violations(guards: Sequence[Guard], change: Change, search: Search, extents:
 def _forbidden(
     guard: Guard, pattern: str, target: str, change: Change, search: Search, extents: Extents
 ) -> Iterator[Violation]:
-    hits = [change.added[at] for at in search(pattern, [change.lines[at][:_MAX_LINE] for at in change.added]) or ()]
-    spans = _spans(target, change.after, extents) if hits and change.whole else None
-    for at in hits:
-        if spans is None or any(at + 1 in span for span in spans):
-            above = change.lines[at - 1] if at and not change.lines[at - 1].strip()[:1].isalnum() else ""
-            waived = _waives(f"{above}\n{change.lines[at]}", guard)
-            yield Violation(guard, FORBID, pattern, change.path, at + 1, change.lines[at].strip(), waived)
+    added, spans = change.added, _spans(target, change.after, extents) if change.whole else None
+    if spans is not None:  # a line that is moved into the symbol is new there
+        inside = [number - 1 for span in spans for number in span]
+        old = _part(target, change.before or "", extents)[0].split("\n")
+        added = [inside[at] for at in _added(old, [change.lines[at] for at in inside])]
+    for at in (added[hit] for hit in search(pattern, [change.lines[at] for at in added]) or ()):
+        above = change.lines[at - 1] if at and change.lines[at - 1].lstrip().startswith(_COMMENTS) else ""
+        waived = _waives(f"{above}\n{change.lines[at]}", guard)
+        yield Violation(guard, FORBID, pattern, change.path, at + 1, change.lines[at].strip(), waived)
 
 
 def _lacking(
@@ -108,7 +115,8 @@ def _lacking(
     if not change.whole:
         return
     (after, line), (before, _) = (_part(target, text or "", extents) for text in (change.after, change.before))
-    found = search(pattern, [after, before]) if after.strip() and after != before else None
+    is_there = after.strip() or (before.strip() and anchors.kind_of(target) != anchors.SYMBOL)  # or it was emptied
+    found = search(pattern, [after, before]) if is_there and after != before else None
     if found is not None and 0 not in found and (1 in found or not before.strip()):
         yield Violation(guard, REQUIRE, pattern, change.path, line, "", _waives(change.after, guard))
 
@@ -123,6 +131,10 @@ def _part(target: str, text: str, extents: Extents) -> tuple[str, int]:
 
 def _spans(target: str, text: str, extents: Extents) -> Sequence[range] | None:
     return extents(target, text) if anchors.kind_of(target) == anchors.SYMBOL else None
+
+
+def _plain(text: str) -> str:
+    return text.removeprefix("\ufeff").replace("\r\n", "\n")
 
 
 def _widest(targets: list[str]) -> list[str]:

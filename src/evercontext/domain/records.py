@@ -204,6 +204,8 @@ def _supersede(record: Record, operation: Operation, payload: dict[str, Any]) ->
 def _outcome(record: Record, operation: Operation, payload: dict[str, Any]) -> None:
     kind, inferred = payload["outcome_type"], payload.get("inferred", False)
     local = _known(Outcome, operation.local or {})
+    if guess := payload.get("replaces"):
+        record.outcomes = [each for each in record.outcomes if not (each.inferred and each.id == guess)]
     record.outcomes.append(
         Outcome(operation.id, kind, operation.at, operation.author, payload.get("note"), inferred, **local)
     )

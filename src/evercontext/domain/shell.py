@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 _SEPARATORS = str.maketrans(dict.fromkeys("'\"`<>;()|&=,", " "))
+_ENDS = str.maketrans(dict.fromkeys(";|&", "\n"))
 _MOVING = {"am", "checkout", "cherry-pick", "merge", "pull", "rebase", "reset", "restore", "revert", "stash", "switch"}
 _SHOWING = {
     "cat",
@@ -21,9 +22,10 @@ _SHOWING = {
 }
 
 
-def opens_files(command: str) -> bool:
-    """Whether it shows or rewrites the files that it names, and does not only run, list or stage them."""
-    return not _SHOWING.isdisjoint(command.partition("|")[0].translate(_SEPARATORS).split()) or " >" in command
+def opening(command: str) -> list[str]:
+    """Its parts that show or rewrite the files that they name, and do not only run, list or stage them."""
+    parts = command.translate(_ENDS).split("\n")
+    return [part for part in parts if " >" in part or not {"cd", *_SHOWING}.isdisjoint(words(part)[:2])]
 
 
 def words(command: str) -> list[str]:

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import os
+
 from evercontext.agents import claude
+from evercontext.locations import discover
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,7 +28,9 @@ _MAX_FILES = 10  # that one command opens
 class Answer:
     def __init__(self, call: Call, event: Event, payload: dict[str, Any], trail: Trail) -> None:
         self._call, self._event, self._payload, self._trail = call, event, payload, trail
-        self._settings = call.settings
+        self._locations, self._settings = call.locations, call.settings
+        if "tool" in event and claude.opens_file(event):
+            self._follow_file()
         self._on_prompts = self._settings.flag("decisions.injection.inject_on_user_prompt")
         seconds = self._settings.integer("decisions.injection.inject_timeout_ms") / 1000
         self._seconds = seconds if event["type"] == "prompt" else max(seconds, _SECONDS)
@@ -38,13 +43,21 @@ class Answer:
             from evercontext.hooks.injection import Injection
 
             injection = Injection(
-                call.locations, self._settings, self._event, self._trail, owed or event_name, late=bool(owed)
+                self._locations, self._settings, self._event, self._trail, owed or event_name, late=bool(owed)
             )
             injection.run(call.name, call.started, self._seconds, occasions)
         elif kind == "prompt":
             self._trail.mark_turn(event_name)
         elif occasions:
             self._delivery().run(call.name, call.started, self._seconds, occasions, lambda: source)
+
+    def _follow_file(self) -> None:
+        """It may lie behind a link, or in another worktree of the clone than the agent does."""
+        if named := claude.file_named(self._payload, self._locations.worktree):
+            real = os.path.realpath(named)
+            there = discover(os.path.dirname(real))
+            if there and there.common_dir == self._locations.common_dir and not os.path.isdir(real):
+                self._locations, self._event = there, self._event | {"file": there.relative(real)}
 
     def _occasions(self) -> tuple[str, list[Occasion]]:
         kind, flag = self._event["type"], self._settings.flag
@@ -62,18 +75,14 @@ class Answer:
 
     def _at_tool(self, *, done: bool) -> list[Occasion]:
         event, flag = self._event, self._settings.flag
-        found: list[Occasion] = (
-            [self._check] if event["edited"] and event["file"] and flag("decisions.check_edits") else []
-        )
+        is_edit = event["edited"] and event["file"]
+        found: list[Occasion] = [self._check] if is_edit and flag("decisions.check_edits") else []
+        task = None if done else claude.delegated(event, self._payload)
         if done and flag("decisions.surface_on_tool_use") and (paths := self._opened()):
             from evercontext.hooks.occasions import at_files
 
             found.append(lambda index: at_files(self._delivery(), paths, index))
-        elif (
-            not done
-            and flag("decisions.surface_on_subagent_start")
-            and (task := claude.delegated(event, self._payload))
-        ):
+        elif task and flag("decisions.surface_on_subagent_start"):
             from evercontext.hooks.occasions import at_delegation
 
             found.append(lambda index: at_delegation(self._delivery(), *task, index))
@@ -89,20 +98,14 @@ class Answer:
         return None
 
     def _opened(self) -> list[str]:
-        event, locations = self._event, self._call.locations
+        event = self._event
         if not event["shell"]:
             return [event["file"]] if event["file"] and claude.opens_file(event) else []
-        from evercontext.domain.shell import opens_files
-        from evercontext.hooks.tool_files import folder_of, named_in
+        from evercontext.hooks.tool_files import opened_by
 
-        named = (
-            named_in(locations, event["detail"], folder_of(locations, self._payload))
-            if opens_files(event["detail"])
-            else []
-        )
-        return named[:_MAX_FILES]
+        return opened_by(self._locations, event["detail"], self._payload)[:_MAX_FILES]
 
     def _delivery(self) -> Delivery:
         from evercontext.hooks.delivery import Delivery
 
-        return Delivery(self._call.locations, self._settings, self._event, self._trail)
+        return Delivery(self._locations, self._settings, self._event, self._trail)

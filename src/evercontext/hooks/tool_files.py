@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 
-from evercontext import sightings
+from evercontext import files, sightings
 from evercontext.agents import claude
 from evercontext.domain import fingerprints, shell
-from evercontext.domain.anchors import glob_matches
+from evercontext.domain.anchors import glob_matches, name_matches
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ _MAX_WORDS, _MAX_FILES = 300, 20
 
 def files_of(locations: Locations, event: Event, payload: dict[str, Any], excluded: list[str]) -> Event:
     if event["shell"]:
-        return {"sightings": _named(locations, event["detail"], folder_of(locations, payload), excluded)}
+        return {"sightings": _named(locations, event["detail"], _folder_of(locations, payload), excluded)}
     seen = sightings.look(locations.worktree, event["file"]) if event["file"] else None
     if seen is None:
         return {}
@@ -29,7 +29,18 @@ def files_of(locations: Locations, event: Event, payload: dict[str, Any], exclud
     return {"sightings": [seen[0]], "before": None if before is None else fingerprints.of_lines(before)}
 
 
-def named_in(locations: Locations, command: str, cwd: str) -> list[str]:
+def opened_by(locations: Locations, command: str, payload: dict[str, Any]) -> list[str]:
+    cwd, said = _folder_of(locations, payload), " ; ".join(shell.opening(command))
+    for word in [word for word in shell.words(said) if "*" in word and "*" not in os.path.dirname(word)][:3]:
+        folder, pattern = os.path.split(word)
+        names = files.names_in(os.path.join(cwd, folder)) if os.path.isdir(os.path.join(cwd, folder)) else []
+        said += "".join(
+            [f" {os.path.join(folder, name)}" for name in names if name_matches(pattern, name)][:_MAX_FILES]
+        )
+    return _named_in(locations, said, cwd)
+
+
+def _named_in(locations: Locations, command: str, cwd: str) -> list[str]:
     """The files of the worktree that a command names."""
     words = shell.words(command.replace("\0", " "))[:_MAX_WORDS]
     folders = [cwd, *(os.path.join(cwd, words[at + 1]) for at, word in enumerate(words[:-1]) if word == "cd")][:4]
@@ -39,14 +50,14 @@ def named_in(locations: Locations, command: str, cwd: str) -> list[str]:
     return [path for path in paths if path and not path.startswith(".git/")]
 
 
-def folder_of(locations: Locations, payload: dict[str, Any]) -> str:
+def _folder_of(locations: Locations, payload: dict[str, Any]) -> str:
     return payload["cwd"] if isinstance(payload.get("cwd"), str) else locations.worktree
 
 
 def _named(locations: Locations, command: str, cwd: str, excluded: list[str]) -> list[Event]:
     """The worker finds the files that a command changed without naming them."""
     found, room = [], fingerprints.MAX_BYTES
-    for path in named_in(locations, command, cwd):
+    for path in _named_in(locations, command, cwd):
         if any(glob_matches(pattern, path) for pattern in excluded):
             continue
         if seen := sightings.look(locations.worktree, path):

@@ -183,8 +183,8 @@ class DecisionTools(ToolSet):
 
     def ec_decision_supersede(self, context: Context, old_id: str, new_id: str, reason: str | None = None) -> Data:
         """Replace a decision with a newer one, which is shown in its place from now on."""
-        with self._open(context) as (project, _):
-            return outcomes.supersede(project, old_id, new_id, reason)
+        with self._open(context) as (project, caller):
+            return outcomes.supersede(project, old_id, new_id, reason, caller)
 
     def ec_decision_outcome(
         self,

@@ -152,9 +152,11 @@ class Index:
             )
             for name, forbid, require, enforce, accepted in rows
         }
-        linked = f"SELECT a.decision_id, a.kind, coalesce(s.current, a.target) FROM anchors a {_FOLLOWED}"
-        for name, kind, target in self._each(f"{linked} WHERE a.decision_id", found, self._worktree):
-            found[name].targets += [target] * (kind in anchors.PATH_KINDS)
+        linked = f"SELECT a.decision_id, a.kind, s.current, a.target FROM anchors a {_FOLLOWED}"
+        for name, kind, current, target in self._each(f"{linked} WHERE a.decision_id", found, self._worktree):
+            if kind in anchors.PATH_KINDS:
+                found[name].targets.append(current or target)
+                found[name].linked_as.append(target)
         return sorted(found.values(), key=lambda guard: not guard.enforced)
 
     def entries(self, numbers: Collection[int]) -> list[Entry]:

@@ -78,8 +78,8 @@ def update_decision(project: Project, decision_id: str, *, caller: Caller | None
         decision = find(db, Decision, decision_id)
         decision_id, caller = decision.id, caller or Caller()
         _require_pattern(checked.get("enforce"), *(checked.get(name, getattr(decision, name)) for name in guards.KINDS))
-        if caller.is_agent and decision.accepted_checks and _weakens(decision, checked):
-            raise InvalidInputError("The user has this guard deny edits, and only they may loosen it. Ask them.")
+        if _weakens(decision, checked):
+            acceptance.require_user(caller, decision)
         if changed := {name: value for name, value in checked.items() if getattr(decision, name) != value}:
             log.write(db, project.author, [(decision_id, "update", changed)])
         acceptance.accept_own(db, caller, decision_id, checked)
@@ -102,7 +102,8 @@ def link_decision(project: Project, decision_id: str, links: Links) -> Data:
 def unlink_decision(project: Project, decision_id: str, links: Links) -> Data:
     _required(links)
     with project.db.write() as db:
-        decision_id = find(db, Decision, decision_id).id
+        acceptance.require_user(None, decision := find(db, Decision, decision_id))
+        decision_id = decision.id
         spellings = _spellings(project, db, decision_id)
         present = list(spellings)
         gone = [_linked_path(project, present, name, links.base) for name in links.files]

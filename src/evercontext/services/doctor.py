@@ -70,6 +70,8 @@ def _agent_hooks(locations: Locations) -> Finding:
         return FAILED, f"{which}. Run `ec enable`."
     if file.data.get("disableAllHooks"):
         return FAILED, f"disableAllHooks is set in {file.path}. Remove it."
+    if claude_settings.is_outdated(file.data):
+        return WARNING, "installed by an earlier version, so some tool calls are not seen. Run `ec enable`."
     return OK, file.path
 
 

@@ -95,6 +95,8 @@ def _patterns(name: str, value: object) -> list[str]:
             f"{name} takes {guards.MAX_PATTERNS} patterns of up to {guards.MAX_PATTERN:,} characters."
         )
     for pattern in found:
+        if name == guards.FORBID and re.search(r"\n|\\n(?![?*])", re.sub(r"\\[^n]|\[[^\]]*\]", "", pattern)):
+            raise InvalidInputError(f"{pattern!r} spans lines, and forbid is tried on one line at a time.")
         try:
             with warnings.catch_warnings(action="error"):  # `[[:alpha:]]` only warns, and means something else
                 re.compile(pattern)

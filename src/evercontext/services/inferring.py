@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from sqlalchemy import Select, func, select, update
+from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
 from evercontext.domain import anchors, lifecycle, moments
@@ -16,7 +16,7 @@ from evercontext.git.differences import Difference
 from evercontext.locations import discover
 from evercontext.services import sessions
 from evercontext.services.decision_views import describe
-from evercontext.services.project import Data, Project
+from evercontext.services.project import Project
 from evercontext.store import log
 from evercontext.store.models import (
     AgentSession,
@@ -50,57 +50,40 @@ def infer_due(project: Project) -> None:
     """For each session that has ended, or fallen silent: one that is killed never ends."""
     if not project.db.writable:
         return
-    is_over = AgentSession.ended_at.is_not(None) | (
-        AgentSession.last_activity_at < moments.ago(hours=sessions.IDLE_HOURS)
-    )
+    is_idle = AgentSession.last_activity_at < moments.ago(hours=sessions.IDLE_HOURS)
     is_new = func.coalesce(AgentSession.inferred_at, "") < AgentSession.last_activity_at
+    were_shown = select(AgentSession).where(AgentSession.id.in_(select(RetrievalEvent.session_id)))
     with project.db.read() as db:
-        due = db.scalars(
-            select(AgentSession).where(is_over, is_new, AgentSession.id.in_(select(RetrievalEvent.session_id)))
-        ).all()
+        due = db.scalars(were_shown.where(AgentSession.ended_at.is_not(None) | is_idle, is_new)).all()
     for session in due:
         found = list(_infer(project, session))
         with project.db.write() as db:
-            reported = set(db.scalars(_reported(session.id)))  # another process may have been quicker
-            still = db.scalar(
-                update(AgentSession)
-                .filter_by(id=session.id)
-                .values(inferred_at=session.last_activity_at)
-                .returning(AgentSession.id)
-            )
-            for decision_id, shown, outcome, reason in found if still else ():
-                if decision_id not in reported:
-                    _record(
-                        project, db, session.id, decision_id, shown, {"outcome_type": outcome, "note": _NOTES[reason]}
-                    )
+            done = update(AgentSession).filter_by(id=session.id).values(inferred_at=session.last_activity_at)
+            if db.scalar(done.returning(AgentSession.id)):  # unless it was purged meanwhile
+                for decision_id, shown, reason in found:
+                    _record(project, db, session.id, decision_id, shown, reason)
 
 
-def _infer(project: Project, session: AgentSession) -> Iterator[tuple[str, _Shown, str, str]]:
-    applied, ignored = (
-        project.config.flag("decisions.infer_applied_on_session_end"),
-        project.config.flag("decisions.infer_ignored_on_session_end"),
+def _infer(project: Project, session: AgentSession) -> Iterator[tuple[str, _Shown, str]]:
+    """Each decision with the reason for its outcome."""
+    gap = project.config.integer("decisions.ignored_inference_min_turn_gap")
+    its_turns = select(Turn.timestamp).where(Turn.session_id == session.id, Turn.turn_number.is_not(None))
+    answered = (
+        select(RetrievalSelection.result_id).join(RetrievalEvent).filter_by(session_id=session.id, source="guard")
     )
     with project.db.read() as db:
-        shown, edits = _first_shown(db, session.id), _edits(db, session.id)
-        decisions = describe(project, db, list(shown.keys() - set(db.scalars(_reported(session.id)))))
-        turns = db.scalars(
-            select(Turn.timestamp).where(Turn.session_id == session.id, Turn.turn_number.is_not(None))
-        ).all()
-    violated = (
-        _violated(project, session, edits) if any(each["forbid"] or each["require"] for each in decisions) else set()
-    )
+        shown, edits, turns = _first_shown(db, session.id), _edits(db, session.id), db.scalars(its_turns).all()
+        decisions, warned = describe(project, db, list(shown)), set(db.scalars(answered))
+    violated = warned and warned & _violated(project, session, edits)
     for decision in (each for each in decisions if each["staleness_status"] in (lifecycle.FRESH, lifecycle.STALE)):
         name, first = decision["id"], shown[decision["id"]]
         times = [at for path, at, _ in edits if any(anchors.covers(target, path) for target in decision["files"])]
-        went_on = sum(at > first.at for at in turns) >= project.config.integer(
-            "decisions.ignored_inference_min_turn_gap"
-        )
         if name in violated:
-            yield from [(name, first, IGNORED, "violated")] * ignored
+            yield name, first, "violated"
         elif times and max(times) > first.at:
-            yield from [(name, first, APPLIED, "edited")] * applied
-        elif decision["files"] and not times and went_on and first.source in _UNASKED:
-            yield from [(name, first, IGNORED, "elsewhere")] * ignored
+            yield name, first, "edited"
+        elif decision["files"] and not times and first.source in _UNASKED and sum(at > first.at for at in turns) >= gap:
+            yield name, first, "elsewhere"
 
 
 def _first_shown(db: Session, session_id: str) -> dict[str, _Shown]:
@@ -125,23 +108,31 @@ def _edits(db: Session, session_id: str) -> list[tuple[str, str, str | None]]:
 
 def _violated(project: Project, session: AgentSession, edits: list[tuple[str, str, str | None]]) -> set[str]:
     """The decisions that its files now violate, against the commit at which it first edited each."""
-    from evercontext.services.guards import check
+    from evercontext.services.guards.violations import Inspection
 
     there = discover(session.workspace_path) if os.path.isdir(session.workspace_path) else None
     if there and there.common_dir == project.locations.common_dir:
         changed = {path: Difference(path, path, head and f"{head}:{path}") for path, _, head in edits}
         with suppress(GitError, OSError):
-            found = check.violations_in(
-                project.at(there), check.guards_of(project), list(changed.values()), [], seconds=1
-            )
+            found = Inspection(project.at(there), list(changed.values())).run(seconds=1)
             return {each.decision_id for each in found if not each.waived}
     return set()
 
 
-def _reported(session_id: str) -> Select[str]:
-    return select(OutcomeRow.decision_id).where(OutcomeRow.session_id == session_id)
-
-
-def _record(project: Project, db: Session, session_id: str, decision_id: str, shown: _Shown, outcome: Data) -> None:
-    local = {"retrieval_selection_id": shown.selection_id, "session_id": session_id, "turn_id": shown.turn_id}
-    log.write(db, project.author, [(decision_id, "outcome", outcome | {"inferred": True})], local)
+def _record(project: Project, db: Session, session_id: str, decision_id: str, shown: _Shown, reason: str) -> None:
+    """Unless the session has reported one. A session that was resumed may overturn what was inferred before."""
+    kind, flag = APPLIED if reason == "edited" else IGNORED, project.config.flag
+    wanted = {
+        APPLIED: flag("decisions.infer_applied_on_session_end"),
+        IGNORED: flag("decisions.infer_ignored_on_session_end"),
+    }
+    earlier = db.scalars(select(OutcomeRow).filter_by(session_id=session_id, decision_id=decision_id)).all()
+    if wanted[kind] and all(each.inferred and each.outcome_type != kind for each in earlier):
+        outcome = {"outcome_type": kind, "note": _NOTES[reason], "inferred": True}
+        local = {"retrieval_selection_id": shown.selection_id, "session_id": session_id, "turn_id": shown.turn_id}
+        log.write(
+            db,
+            project.author,
+            [(decision_id, "outcome", outcome | ({"replaces": earlier[0].id} if earlier else {}))],
+            local,
+        )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from evercontext.domain.records import Operation
@@ -12,7 +12,7 @@ from evercontext.services.candidates import queue
 from evercontext.services.project import Project
 from evercontext.services.purging import erasure
 from evercontext.store import log
-from evercontext.store.models import Worktree
+from evercontext.store.models import Decision, Worktree
 
 
 def merge(project: Project, db: Session, operations: Sequence[Operation]) -> list[Operation]:
@@ -33,5 +33,7 @@ def promote_if_due(project: Project, db: Session, record_ids: Sequence[str]) -> 
     threshold = project.config.integer("decisions.auto_promotion_contradicted_threshold")
     records = log.load(db, record_ids)
     due = [records[each] for each in record_ids if each in records and records[each].due_for_promotion(threshold)]
-    if due:
+    enforced = select(Decision.id).where(Decision.enforce, func.json_array_length(Decision.accepted_checks) > 0)
+    spared = set(db.scalars(enforced)) if due else set()  # agents report outcomes, and only the user retires those
+    if due := [record for record in due if record.id not in spared]:
         log.write(db, project.author, [(record.id, "promote", {"round": record.round}) for record in due])

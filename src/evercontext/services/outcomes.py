@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from uuid import uuid4
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from evercontext.domain import lifecycle, moments
@@ -11,6 +12,7 @@ from evercontext.domain.records import GLOBAL
 from evercontext.errors import InvalidInputError
 from evercontext.services.candidates import holding
 from evercontext.services.decision_views import checked_choice, describe, describe_outcome, get_decision, successor_of
+from evercontext.services.guards import acceptance
 from evercontext.services.merging import promote_if_due
 from evercontext.services.project import Caller, Data, Project
 from evercontext.services.selections import latest_selection
@@ -83,7 +85,9 @@ def apply_context(
     return fields
 
 
-def supersede(project: Project, old_id: str, new_id: str, reason: str | None = None) -> Data:
+def supersede(
+    project: Project, old_id: str, new_id: str, reason: str | None = None, caller: Caller | None = None
+) -> Data:
     """The old decision as it now stands. Saying the same twice changes nothing."""
     reason = project.privacy.clean_optional(reason, _MAX_NOTE)
     if proposed := holding.propose_supersession(project, old_id, new_id):
@@ -91,6 +95,7 @@ def supersede(project: Project, old_id: str, new_id: str, reason: str | None = N
     with project.db.write() as db:
         pair = find(db, Decision, old_id), find(db, Decision, new_id)
         old_id, new_id = (each.id for each in pair)
+        acceptance.require_user(caller, pair[0])
         if sum(each.source == GLOBAL for each in pair) == 1:
             raise InvalidInputError(
                 "One of the two is global and one is not. Retire the old one with `ec decision stale --status`."
@@ -123,6 +128,8 @@ def _add_outcome(
 ) -> str:
     local = {"retrieval_selection_id": selection_id, "session_id": caller.session_id, "turn_id": caller.turn_id}
     payload = {"outcome_type": outcome_type, "note": note}
+    guessed = select(OutcomeRow.id).filter_by(decision_id=decision_id, session_id=caller.session_id, inferred=True)
+    payload |= {"replaces": guess} if caller.session_id and (guess := db.scalar(guessed)) else {}
     (operation,) = log.write(db, project.author, [(decision_id, "outcome", payload)], local)
     if outcome_type == "contradicted":
         promote_if_due(project, db, [decision_id])

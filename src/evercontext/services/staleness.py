@@ -18,6 +18,7 @@ from evercontext.services.anchoring import Baselines
 from evercontext.services.contents import Contents
 from evercontext.services.decision_views import checked_choice, get_decision, state_here, titles
 from evercontext.services.drift import Drift, Verdict
+from evercontext.services.guards import acceptance
 from evercontext.services.project import Data, Progress, Project, no_progress
 from evercontext.services.timeline import Step
 from evercontext.store import log
@@ -120,6 +121,8 @@ def set_status(project: Project, decision_id: str, status: str) -> Data:
     reanchoring = _reanchoring(project, decision_id) if status == lifecycle.FRESH else []
     with project.db.write() as db:
         record = log.load(db, [decision_id])[decision_id]
+        if status in (lifecycle.SUPERSEDED, lifecycle.CONTRADICTED):
+            acceptance.require_user(None, find(db, Decision, decision_id))
         if status == lifecycle.STALE and (record.promotions or record.superseded_by_id):
             raise InvalidInputError(f"This decision is {record.status}. Only `--status fresh` brings it back.")
         change = record.id, "status", {"status": status, "clears": sorted(record.promotions)}

@@ -63,7 +63,7 @@ class Document:
 
 
 def parse(path: str, text: str) -> Document:
-    front, body = front_matter.split(_after_licence(text[:MAX_CHARACTERS]))
+    front, body = front_matter.split(_after_licence(text[:MAX_CHARACTERS].replace("\xa0", " ")))
     found, definitions = blocks.scan(body, _markup(path.lower(), body))
     heading = _title(found, "title" in front)
     sections = _sections(list(_with_run_in_headings([block for block in found if block is not heading])))

@@ -38,6 +38,12 @@ def accept_own(db: Session, caller: Caller, decision_id: str, given: Data) -> No
         ]
 
 
+def require_user(caller: Caller | None, decision: Decision) -> None:
+    """Before a change that would loosen a guard which denies edits."""
+    if decision.enforce and decision.accepted_checks and (caller or Caller()).is_agent:
+        raise InvalidInputError(f"The user has {decision.id[:8]} deny edits, and only they may loosen it. Ask them.")
+
+
 def waiting(project: Project) -> list[Data]:
     with project.db.read() as db:
         asking = select(Decision.id).where(Decision.enforce, Decision.status.in_((lifecycle.FRESH, lifecycle.STALE)))

@@ -2,24 +2,20 @@
 
 from __future__ import annotations
 
-import os
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 
-from evercontext.domain import anchors, guards, lifecycle
-from evercontext.domain.guards import Guard, Violation
+from evercontext.domain import anchors, lifecycle
+from evercontext.domain.guards import Violation
 from evercontext.domain.text import storable
 from evercontext.errors import InvalidInputError
-from evercontext.git import blobs, differences
+from evercontext.git import differences
 from evercontext.git.differences import Difference
-from evercontext.providers.symbols import line_spans
-from evercontext.searching import Searcher
 from evercontext.services.anchoring import commit_of
 from evercontext.services.decision_views import describe, describe_links
+from evercontext.services.guards.violations import Inspection
 from evercontext.services.project import Data, Progress, Project, no_progress
-from evercontext.services.retrieval import open_index
 
-_SECONDS_EACH, _SECONDS = 2.0, 120.0
 _SHOWN = ("id", "title", "rationale", "rejected_alternatives", "staleness_status", "forbid", "require", "enforce")
 _MAX_TEXT = 300
 
@@ -42,15 +38,12 @@ def check(
         changed = differences.in_worktree(
             project.repository, _fork_point(project, base, head, warnings) if base else head, head
         )
-    everything = guards_of(project)
-    found, touched = (
-        violations_in(project, everything, changed, warnings, staged=staged, progress=progress),
-        _touched(project, changed),
-    )
+    merged = project.repository.resolve("MERGE_HEAD") if not base else None
+    inspection = Inspection(project, changed, staged=staged, merged=merged)
+    found, touched = inspection.run(progress=progress), _touched(project, changed)
+    named = list({*touched, *(each.decision_id for each in found)})
     with project.db.read() as db:
-        decisions = {
-            each["id"]: each for each in describe(project, db, list({*touched, *(v.decision_id for v in found)}))
-        }
+        decisions = {each["id"]: each for each in describe(project, db, named)}
     in_force = [each for each in decisions.values() if each["staleness_status"] in (lifecycle.FRESH, lifecycle.STALE)]
     listed = [_describe(project, each, decisions[each.decision_id]) for each in found if each.decision_id in decisions]
     return {
@@ -62,68 +55,10 @@ def check(
             for each in sorted(in_force, key=lambda each: each["title"])
         ],
         "files_checked": len(changed),
-        "guards": len(everything),
-        "warnings": warnings,
+        "guards": len(inspection.guards),
+        "complete": not inspection.unchecked,
+        "warnings": warnings + [f"Not checked: {each}" for each in inspection.unchecked],
     }
-
-
-def guards_of(project: Project) -> list[Guard]:
-    with open_index(project) as index:
-        return index.guards()
-
-
-def violations_in(
-    project: Project,
-    everything: Sequence[Guard],
-    changed: Sequence[Difference],
-    warnings: list[str],
-    *,
-    staged: bool = False,
-    seconds: float = _SECONDS,
-    progress: Progress = no_progress,
-) -> list[Violation]:
-    """What could not be checked is added to `warnings`."""
-    found = []
-    with blobs.reader(project.repository) as read, Searcher(min(_SECONDS_EACH, seconds / 5), seconds) as searcher:
-        for at, each in enumerate(sorted(changed, key=lambda each: each.path)):
-            progress("Checking", at, len(changed))
-            if governing := list(_governing(everything, each)):
-                after = (read(each.after) if each.after else None) if staged else _on_disk(project, each.path)
-                if after and len(after) > guards.MAX_BYTES:
-                    warnings.append(
-                        f"{storable(each.path)} is over {guards.MAX_BYTES // 1_000_000} MB, and was not checked."
-                    )
-                elif change := _change(each, after, read):
-                    found += guards.violations(governing, change, searcher.matching, line_spans)
-    slow = [
-        each.decision_id[:8] for each in everything if any(pattern in searcher.failed for _, pattern in each.patterns)
-    ]
-    warnings += [f"A pattern of decision {each} is too slow or not valid, and was not checked." for each in slow]
-    return found
-
-
-def _governing(everything: Sequence[Guard], difference: Difference) -> Iterator[Guard]:
-    """A link follows its file only once the rename is committed."""
-    for guard in everything:
-        for target in list(guard.targets) if difference.old_path != difference.path else ():
-            if anchors.path_of(target) == difference.old_path:
-                guard.targets.append(difference.path + target[len(difference.old_path) :])
-        if guard.covering(difference.path):
-            yield guard
-
-
-def _change(difference: Difference, after: bytes | None, read: Callable[[str], bytes | None]) -> guards.Change | None:
-    before = read(difference.before) if difference.before else None
-    text = guards.as_text(after) if after else None
-    return guards.Change(difference.path, None if before is None else guards.as_text(before), text) if text else None
-
-
-def _on_disk(project: Project, path: str) -> bytes | None:
-    whole = os.path.join(project.locations.worktree, path)
-    if not os.path.isfile(whole) or os.path.islink(whole):
-        return None
-    with open(whole, "rb") as file:
-        return file.read(guards.MAX_BYTES + 1)
 
 
 def _fork_point(project: Project, base: str, head: str | None, warnings: list[str]) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from tempfile import TemporaryDirectory
 
-from evercontext.errors import GitError
+from evercontext.errors import EcError, GitError, SyncError
 from evercontext.git.shadow import Branch
 from evercontext.git.transport import Transport
 from evercontext.locations import Locations
@@ -39,16 +39,24 @@ def open_or_visit(start: str = ".", progress: Progress = no_progress) -> Iterato
 
 
 def _take_in(project: Project, progress: Progress) -> list[str]:
-    """The branch is fetched only if the checkout has no copy of it."""
-    where = destinations(project.config)[0]
-    tip = next(filter(None, map(project.repository.resolve, (where.tracking, where.ref, where.local))), None)
-    if not tip and has_remote(project, where.remote):
+    """A copy that the checkout already has will do if the fetch fails."""
+    where, warnings = destinations(project.config)[0], []
+    if has_remote(project, where.remote):
         progress("Fetching", 0, 0)
-        Transport(project.locations.worktree, time.monotonic() + PATIENCE).fetch(
-            where.remote, where.ref, where.tracking
+        seconds = (
+            project.config.integer("sync.timeout_seconds") if project.repository.resolve(where.tracking) else PATIENCE
         )
-        tip = project.repository.resolve(where.tracking)
+        try:
+            Transport(project.locations.worktree, time.monotonic() + seconds).fetch(
+                where.remote, where.ref, where.tracking
+            )
+        except SyncError as error:
+            warnings.append(str(error).partition(" Run `ec sync`")[0])
+    tip = next(filter(None, map(project.repository.resolve, (where.tracking, where.ref, where.local))), None)
     if not tip:
-        return [f"Nothing was checked: there is no store here, and no {where.ref.removeprefix('refs/heads/')} to read."]
+        lacking = (
+            f"There is no store here and no {where.ref.removeprefix('refs/heads/')}, so there is nothing to check by."
+        )
+        raise EcError(" ".join([lacking, *(warnings or ["Run `ec enable`, or `ec sync` where the decisions are."])]))
     skipped = receiving.read_records(project, Branch(project.repository, tip), progress)
-    return [f"{path} on the shared branch {reason}." for path, reason in sorted(skipped.items())[:10]]
+    return warnings + [f"{path} on the shared branch {reason}." for path, reason in sorted(skipped.items())[:10]]

@@ -20,7 +20,7 @@ from evercontext.store import log
 
 # These hold no text of the user's, and a pattern for hexadecimal secrets would mangle some of them.
 _OURS = {
-    *("kind", "source", "status", "clears", "round", "after", "by", "outcome_type", "operation"),
+    *("kind", "source", "status", "clears", "round", "after", "by", "outcome_type", "operation", "replaces"),
     *("baseline_commit", "baseline_hash", "baseline_at"),
     *origins.OURS,
 }
