@@ -41,6 +41,19 @@ def brief(found):
             "Argon2 was chosen over bcrypt because it is memory-hard.",
             ("Choose Argon2 over bcrypt", "It is memory-hard", "bcrypt"),
         ),
+        (
+            "I switched from requests to httpx because it is async.",
+            ("Use httpx instead of requests", "It is async", "requests"),
+        ),
+        (
+            "We considered Kafka but went with SQS because of cost.",
+            ("Use SQS instead of Kafka", "Because of cost", "Kafka"),
+        ),
+        (
+            "Rather than a cache, I added an index, since it is exact.",
+            ("Added an index rather than a cache", "It is exact", "a cache"),
+        ),
+        ("Done\nWe chose\nVite over\nWebpack", ("Choose Vite over Webpack", None, "Webpack")),
         ("**Decision:** sign webhooks with HMAC", ("Sign webhooks with HMAC", None)),
     ],
 )
@@ -56,6 +69,7 @@ CHOICE = "We chose Postgres over MySQL because we need partial indexes."
     "text",
     [
         "I fixed the test because it was flaky.",
+        "Selected rows are blue because the theme changed.",
         "I used a dictionary instead of a list.",
         "Should we go with Postgres over MySQL because of indexes?",
         "If we chose Postgres over MySQL, we would get indexes.",
@@ -91,6 +105,7 @@ def test_no_choice(text):
             "Stop adding docstrings to tests. They only add noise.",
             [("Stop adding docstrings to tests", "They only add noise.")],
         ),
+        ("No, don't use mocks in these tests.", [("Don't use mocks in these tests", None)]),
         ("Never mind, do the other thing.", []),
         ("Always fails on CI, can you look?", []),
         ("Never seen this error before.", []),

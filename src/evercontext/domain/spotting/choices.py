@@ -10,15 +10,15 @@ from evercontext.domain.spotting import prose
 from evercontext.domain.spotting.prose import Sentence
 from evercontext.domain.terms import terms
 
-CAUSE = r"because|since(?! (?:\d|then\b|v\d|version|commit))|given that|so that|so as|in order to|to avoid|to prevent"
 CONTRAST = re.compile(r"(?i)\b(?:instead of|rather than|in place of|as opposed to|in preference to)\b")
 
 _REASON = re.compile(
-    r"(?i),? \(?\b(?:because|since|given that)\b:? |, (?:as|which) | as (?=it|they|this|that|we)\b|[:;] | [—–] |—| --? "
-    r"|,? (?=(?:so|in order to|to (?:avoid|prevent|keep|make|ensure|reduce|allow|stay|preserve)|due to)\b)"
+    r"(?i),? \(?\b(?:because|since|given that)\b(?! of):? |, (?:as|which) | as (?=it|they|this|that|we)\b|[:;] | [—–] |—| --? "
+    r"|,? (?=(?:so|in order to|due to|because of"
+    r"|to (?:avoid|prevent|keep|make|ensure|reduce|allow|stay|preserve))\b)"
 )
 _PICKS = (
-    r"(?:cho+se|chosen|pick(?:ed)?|select(?:ed)?|(?:went|gone|go|going) (?:with|for)|opt(?:ed)? for|settled? on"
+    r"(?:cho+se|chosen|pick(?:ed)?|(?<= )select(?:ed)?|(?:went|gone|go|going) (?:with|for)|opt(?:ed)? for|settled? on"
     r"|decided on|(?:stuck|stick|sticking|stay(?:ed|ing)?) (?:with|to)|standardi[sz]ed? on"
     r"|prefer(?:red)?|favou?r(?:ed)?)"
 )
@@ -30,6 +30,14 @@ _CHOSE = re.compile(
     rf"|(?P<resolves>(?:decided|chosen?|opted|agreed) (?:to|that))|(?P<picks>{_PICKS})|(?P<uses>{_USES})"
     r"|(?P<keeps>kept|keep|keeping)) (?P<what>.+)"
 )
+_DID = re.compile(r"(?i)\b(?:we|i)(?:['’]ve)? (?:have )?(?P<what>(?:\w+ed|built|wrote|put|made|split|set) .+)")
+_SWITCHED = re.compile(
+    r"(?i)\b((?:we|i)(?:['’]ve)?) (?:switched|moved|migrated) from (.{1,80}?) to (.{1,80}?)(?=,? (?:because|since)\b)"
+)
+_WEIGHED = re.compile(
+    r"(?i)\b(we|i) (?:considered|tried|evaluated) (.{1,80}?),? but (?:we |i )?(.{1,120}?)(?=,? (?:because|since)\b)"
+)
+_INSTEAD = re.compile(r"(?i)^((?:rather than|instead of) .{1,100}?), ((?:we|i)\b.{1,150}?)(?=,? (?:because|since)\b)")
 _PASSIVE = re.compile(r"(?i)(?P<what>.{2,100}?) (?:was|were|is) (?:chosen|picked|preferred|selected) (?P<rest>.+)")
 _LABELLED = re.compile(r"(?i)(?:design |final )?decision: (?P<what>.+)")
 _OVER = re.compile(r"(?i) over |,? and not |, not | \(not ")
@@ -41,8 +49,9 @@ _HEDGED = re.compile(
 )
 # How the agent went about its work, which leaves nothing in the code.
 _CHORE = re.compile(
-    r"(?i)^(?:to )?(?:the )?`?(?:grep|rg|ripgrep|sed|awk|cat|find|ls|glob|read|look|search|check|ask|wait|start|skip"
-    r"|re-?run|run|investigate|stop|(?:edit|write|bash|task) tool|git (?:stash|log|diff|show))\b|\bfor now\b"
+    r"(?i)^(?:to )?(?:the )?`?(?:grep|rg|ripgrep|sed|awk|cat|find|ls|glob|read|(?:look|search|check)(?:ed)?"
+    r"|(?:ask|wait|start|test)(?:ed)?|skip(?:ped)?|re-?run|run|investigate|stop"
+    r"|(?:edit|write|bash|task) tool|git (?:stash|log|diff|show))\b|\bfor now\b"
 )
 _EXPLAINS = re.compile(r"(?i)(?:that|this|it|they|the (?:main )?reason|reason|why|because|otherwise)\b")
 
@@ -79,7 +88,7 @@ def alternative_in(text: str, *, over: bool = False) -> str | None:
     if not found:
         return None
     rest = split_reason(text[found.end() :].strip())[0]
-    return re.split(r", |\. |\) | \(| for (?:the|all|our|now)\b", rest)[0].strip(" .)")[:120] or None
+    return re.split(r", |\. |\) | \(| for (?:the|all|our|now)\b| here$", rest)[0].strip(" .)")[:120] or None
 
 
 def explains(sentence: Sentence, following: Sentence | None, topic: str) -> bool:
@@ -90,7 +99,7 @@ def explains(sentence: Sentence, following: Sentence | None, topic: str) -> bool
 
 
 def _choice(text: str, sentence: Sentence, following: Sentence | None) -> Choice | None:
-    said, reason = _without_leading_reason(sentence.text.rstrip(".!"))
+    said, reason = _without_leading_reason(_in_usual_order(sentence.text.rstrip(".!")))
     if said.endswith("?") or not (stated := _statement(said)):
         return None
     title, verb = stated
@@ -122,7 +131,17 @@ def _statement(said: str) -> tuple[str, str] | None:
         return lead_in + what.removeprefix("using "), "uses" if verb == "keeps" else verb
     if (found := _PASSIVE.match(said)) and not _HEDGED.search(found["what"]):
         return f"Choose {found['what']} {found['rest']}", "picks"
+    if (found := _DID.search(said)) and not (
+        _HEDGED.search(said[: found.start()].rstrip()) or _CHORE.search(found["what"])
+    ):
+        return found["what"], "uses"
     return None
+
+
+def _in_usual_order(said: str) -> str:
+    """As "we chose X instead of Y"."""
+    said = _SWITCHED.sub(r"\1 used \3 instead of \2", _WEIGHED.sub(r"\1 \3 instead of \2", said))
+    return _INSTEAD.sub(lambda found: f"{found[2]} {found[1][0].lower()}{found[1][1:]}", said)
 
 
 def _without_leading_reason(said: str) -> tuple[str, str | None]:

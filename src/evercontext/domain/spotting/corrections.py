@@ -48,6 +48,7 @@ def in_prompt(text: str) -> Iterator[Choice]:
         swap = _SWAP.match(rule)
         rejected = swap[1] if swap else alternative_in(rule, over=bool(re.search(r"(?i)\b(use|prefer)\b", rule)))
         corrects = rejected and re.match(r"(?i)we use\b|prefer\b" + r"|use\b" * objects, rule)
+        corrects = corrects or (objects and re.match(r"(?i)(?:do not|don['’]t) (?:use|add|put|commit|import)\b", rule))
         standing = _ABSOLUTE.match(rule) or (lasting and _ORDER.match(rule)) or swap or corrects
         if not standing or said.endswith("?") or _PASSING.search(said) or len(rule) > 250 or not terms(rule):
             continue

@@ -16,6 +16,7 @@ _OPENING_TAG = re.compile(r"\s*<(!--|[a-z]+(?:[-_][a-z]+)+)[ >\n]?")  # hosts wr
 _INJECTED = re.compile(r"\s*(?:## Related Decisions|Recorded data from this repository|### \d+\. .*\n\s*ID: `)")
 _OF_INJECTED = re.compile(r"\s*$|\s{2}|### \d+\. |Recorded data from|\d+ more left out|[A-Z][a-z]+: ")
 _END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\betc)(?<!\bcf)[.!?]+[)\"'*_]{0,2}(?=\s)|[。！？]")
+_NEW_LINE = re.compile(r"(,|\b(?:a|and|because|chose|for|in|of|on|over|since|than|the|to|use|with))?\n(?=[A-Z*])")
 _CODE = re.compile(r"`[^`\n]{1,200}`")
 _LINK = re.compile(r"\[([^\[\]\n]{1,200})\]\([^()\s]{1,500}\)")
 _EMPHASIS = re.compile(r"(?<![\w*/])\*{1,3}(?=[\w`\"(])([^*]{1,300}?)(?<=\S)\*{1,3}(?![\w*/])")
@@ -61,13 +62,13 @@ def blocks(text: str) -> Iterator[Block]:
 
 
 def sentences(text: str, *, wrapped: bool = True) -> list[Sentence]:
-    """Unless the text is `wrapped`, a line that starts with a capital starts a sentence."""
+    """Unless the text is `wrapped`, a capital after a line that could end there starts a sentence."""
     return [each for number, block in enumerate(blocks(text)) for each in sentences_of(text, block, number, wrapped)]
 
 
 def sentences_of(text: str, block: Block, number: int = 0, wrapped: bool = True) -> Iterator[Sentence]:
     part = _CODE.sub(lambda code: "x" * len(code[0]), text[block.start : block.end])
-    breaks = [] if wrapped else [found.start() for found in re.finditer(r"\n(?=[A-Z*])", part)]
+    breaks = [] if wrapped else [each.start() for each in _NEW_LINE.finditer(part) if not each[1]]
     at = 0
     for end in sorted({*(found.end() for found in _END.finditer(part)), *breaks, len(part)}):
         piece = part[at:end]
