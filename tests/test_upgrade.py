@@ -52,6 +52,9 @@ def test_it_answers_prompts_before_its_migration_and_opens_whole(box, ec, revisi
         ("blame", "send.py"),
         ("search", "tokens"),
     )
+    # As from a teammate who has upgraded first.
+    newer = decide(box, "Log through the logger", "--file", "send.py", "--forbid", "print", "--when", "logging")
+    questions += (("decision", "show", newer),)
     before = [ec(*each) for each in questions]
     put_back(box.state / "local.db", revision)
 

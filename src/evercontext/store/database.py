@@ -25,6 +25,8 @@ UNWRITABLE = (
     "such as ec_decision_create and ec_decision_outcome."
 )
 _BUSY_SECONDS = 10.0
+# Of payloads. An earlier version kept them as they arrived from a newer clone, and left them out of its tables.
+_LATER_FIELDS = ("origin", "when", "forbid", "require", "enforce", "replaces", "said")
 
 
 class Database:
@@ -138,10 +140,14 @@ class Database:
         from alembic import command  # slow to import, and seldom needed
         from alembic.config import Config
 
+        from evercontext.store import log
+
         with self.write() as session:
             settings = Config(attributes={"connection": session.connection()})
             settings.set_main_option("script_location", bundled("alembic").replace("%", "%%"))
             command.upgrade(settings, REVISION)
+            if stored is not None:
+                log.refold_holding(session, _LATER_FIELDS)
 
 
 @lru_cache(16)

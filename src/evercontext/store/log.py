@@ -8,7 +8,7 @@ from dataclasses import fields, replace
 from typing import Any
 from uuid import uuid4
 
-from sqlalchemy import ColumnElement, func, select, update
+from sqlalchemy import ColumnElement, Text, cast, func, or_, select, update
 from sqlalchemy.dialects.sqlite import insert
 from sqlalchemy.orm import Session
 
@@ -81,6 +81,12 @@ def refold(session: Session, record_ids: Sequence[str]) -> None:
             )
             projection.drop(session, gone)
         projection.put(session, list(fold(found).values()))
+
+
+def refold_holding(session: Session, names: Sequence[str]) -> None:
+    """The records that have an operation with one of these fields."""
+    holds = or_(*(cast(OperationRow.payload, Text).contains(f'"{name}": ') for name in names))
+    refold(session, list(session.scalars(select(OperationRow.record_id).where(holds).distinct())))
 
 
 def load(

@@ -13,7 +13,8 @@ from evercontext.domain.terms import terms
 CONTRAST = re.compile(r"(?i)\b(?:instead of|rather than|in place of|as opposed to|in preference to)\b")
 
 _REASON = re.compile(
-    r"(?i),? \(?\b(?:because|since|given that)\b(?! of):? |, (?:as|which) | as (?=it|they|this|that|we)\b|[:;] | [—–] |—| --? "
+    r"(?i),? \(?\b(?:because|since|given that)\b(?! of):? |, (?:as|which) | as (?=it|they|this|that|we)\b"
+    r"|[:;] | [—–] |—| --? "
     r"|,? (?=(?:so|in order to|due to|because of"
     r"|to (?:avoid|prevent|keep|make|ensure|reduce|allow|stay|preserve))\b)"
 )
