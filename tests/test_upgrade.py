@@ -57,6 +57,9 @@ def test_it_answers_prompts_before_its_migration_and_opens_whole(box, ec, revisi
     questions += (("decision", "show", newer),)
     before = [ec(*each) for each in questions]
     put_back(box.state / "local.db", revision)
+    with closing(sqlite3.connect(box.state / "local.db")) as db, db:  # which it had no check for
+        db.execute("UPDATE operations SET payload = json_set(payload, '$.origin', 7) WHERE record_id = ?", [name])
+        db.execute("""UPDATE operations SET payload = replace(payload, '"origin":7', '"origin": 7')""")
 
     assert titles(box.prompt("Skip the retry queue for webhooks")) == ["Deliver webhooks through the retry queue"]
     assert [ec(*each) for each in questions] == before

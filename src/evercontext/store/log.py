@@ -84,9 +84,13 @@ def refold(session: Session, record_ids: Sequence[str]) -> None:
 
 
 def refold_holding(session: Session, names: Sequence[str]) -> None:
-    """The records that have an operation with one of these fields."""
+    """The records that have an operation with one of these fields, which nothing had checked when it arrived."""
     holds = or_(*(cast(OperationRow.payload, Text).contains(f'"{name}": ') for name in names))
-    refold(session, list(session.scalars(select(OperationRow.record_id).where(holds).distinct())))
+    found = operations(session, holds)
+    for each in (each for each in found if not wire.is_payload(each.type, each.payload or {})):
+        usable = {name: value for name, value in (each.payload or {}).items() if name not in names}
+        session.execute(update(OperationRow).where(OperationRow.id == each.id).values(payload=usable))
+    refold(session, list({each.record_id for each in found}))
 
 
 def load(
