@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 _OWN = ("CLAUDE.md", "CLAUDE.local.md", os.path.join(".claude", "CLAUDE.md"))
 _FALLBACK = "AGENTS.md"  # read only where none of those is found
 _MAX_FILES, _MAX_BYTES = 60, 500_000
+_TELLING = 25  # characters. A shorter title could stand in those files by chance
 _NOT_WORDS = bytes(code for code in range(128) if not chr(code).isalnum())
 
 
@@ -30,7 +31,7 @@ class Memory:
     def covers(self, record: dict[str, Any]) -> bool:
         """Whether they say all that its entry would: it was learned from such a file, or is only a title."""
         is_rule = record["origin"] and record["origin"].get("source_type") == "rule"
-        is_bare = not (record["rationale"] or record["rejected_alternatives"])
+        is_bare = not (record["rationale"] or record["rejected_alternatives"]) and len(record["title"]) > _TELLING
         return bool(is_rule or is_bare) and self.says(record["title"].removeprefix("Avoid: ").rstrip("…"))
 
     def says(self, text: str) -> bool:
