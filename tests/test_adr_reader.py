@@ -262,6 +262,19 @@ def test_the_decision_and_its_reasons_come_first():
     assert record(text).rationale == "Queue trays in __init__.\nIt is calm.\nOvens are slow."
 
 
+@pytest.mark.parametrize(
+    "decision",
+    [
+        "Belts are too loud for us. We will use steel trays.",
+        "We will use trays, as belts would need oil.",
+        "We considered option 1 at length, but go with the second option.",
+    ],
+)
+def test_the_option_that_is_named_first_need_not_be_the_chosen_one(decision):
+    text = f"# Baking\n\n## Considered Options\n\n* Belts\n* Steel trays\n\n## Decision\n\n{decision}\n"
+    assert record(text).rejected == (("Belts", None),)
+
+
 def test_paths_tags_and_tickets():
     found = record(
         f"---\ntags: [ovens, queues]\n---\n{NYGARD}\nSee `src/**/*.py`, [it](../oven.go#L3), "

@@ -118,6 +118,10 @@ def test_a_newer_record_can_declare_the_supersession_and_an_old_branch_undoes_no
     box.git("checkout", "-q", old)
     assert "stays in force" in ec("learn")["warnings"][0]
     assert states(ec) == {"Durable queue": "superseded", "Outbox": "fresh"}
+    box.git("checkout", "-q", "main")
+    box.commit({OUTBOX: adr("2. Outbox", "Rejected\n\nSupersedes [1](0001-queue.md)")})
+    ec("learn")
+    assert states(ec) == {"Durable queue": "fresh", "Outbox": "contradicted"}
 
 
 def test_clones_make_one_record_across_a_move_and_an_edit(team):
@@ -154,7 +158,11 @@ def test_secrets_links_and_purged_records_stay_out(box, ec, tmp_path):
     assert ec("purge", "match", "zanzibar|only one", "--execute")["counts"]["candidates"] == 1
     assert (ec("learn")["adrs"]["purged"], states(ec), candidates(ec)) == (1, {}, {})
     assert b"only one" not in box.stored_bytes()
-    box.commit({QUEUE: adr("1. Retry queue")}, env={"GIT_COMMITTER_DATE": "2090-01-01T00:00:00"})
+    later, moved = {"GIT_COMMITTER_DATE": "2090-01-01T00:00:00"}, "doc/adr/0001-moved.md"
+    box.git("mv", QUEUE, moved)
+    box.git("commit", "-qm", "Move", env=later)
+    assert ec("learn")["adrs"]["purged"] == 1
+    box.commit({moved: adr("1. Retry queue")}, env=later)
     ec("learn")
     assert states(ec) == {"Retry queue": "fresh"}
 
@@ -194,6 +202,7 @@ def test_arguments_and_reverts_become_candidates(box, ec):
     commit("fix.py", "Fix the crash\n\nReturn 404 instead of crashing, because the user may be gone.", 11)
     cache = commit("cache.py", "Use memcached instead of files\n\nFiles are slow to expire.", 12)
     cached = decide(box, "Cache in memory", "--commit", cache)
+    assert ec("learn", "--limit", "1")["commits"]["candidates"] == 1
     commit("cache.py", f'Revert "Use memcached instead of files"\n\nThis reverts commit {cache}.\n\nIt evicts.', 13)
 
     with pytest.raises(InvalidInputError, match="neither a date nor a git ref"):
@@ -264,6 +273,15 @@ def test_what_the_agent_loads_is_not_injected(box, ec, others, injected):
     ec("decision", "candidates", "confirm-batch", "--source", "rule", "--min-confidence", "0")
     box.write(others)
     assert titles(box.prompt("Store the money as floats")) == ["Never store money as floats"] * injected
+
+
+def test_a_confirmed_rule_that_its_file_replaces_goes_stale(box, ec):
+    box.commit({"CLAUDE.md": "- Always use npm for installing packages\n"})
+    name = ec("decision", "candidates", "confirm", ec("learn")["learned"][0]["id"])["decision_id"]
+    box.commit({"CLAUDE.md": "- Always use pnpm for installing packages\n"})
+    assert [len(ec("learn")["warnings"]) for _ in range(2)] == [1, 0]
+    (successor,) = candidates(ec).values()
+    assert (successor["proposes_to_supersede"]["id"], list(states(ec).values())) == (name, ["stale"])
 
 
 def test_the_worker_keeps_up_with_the_default_branch_once_asked(box, ec):

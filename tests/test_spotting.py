@@ -70,6 +70,8 @@ CHOICE = "We chose Postgres over MySQL because we need partial indexes."
     [
         "I fixed the test because it was flaky.",
         "Selected rows are blue because the theme changed.",
+        "Rejected requests are retried because the gateway is flaky.",
+        "I ruled out a race condition because the failure is deterministic.",
         "I used a dictionary instead of a list.",
         "Should we go with Postgres over MySQL because of indexes?",
         "If we chose Postgres over MySQL, we would get indexes.",
@@ -106,6 +108,7 @@ def test_no_choice(text):
             [("Stop adding docstrings to tests", "They only add noise.")],
         ),
         ("No, don't use mocks in these tests.", [("Don't use mocks in these tests", None)]),
+        ("Never got the email. Always the same error. We never call the refund endpoint, that's the bug.", []),
         ("Never mind, do the other thing.", []),
         ("Always fails on CI, can you look?", []),
         ("Never seen this error before.", []),
@@ -150,11 +153,14 @@ def test_rules_are_what_lays_something_down():
         "## Commands\n\n- `make test` - run the tests\n"
         "- Use `make lint` to lint\n\n```\n- Never in a code block\n```\n\n## Conventions\n\n- Dates are ISO 8601\n"
         "- **Money.** Integer cents everywhere. Floats drift.\n\n## Never\n\n- Commit generated files\n"
+        "\n## Security\n\nYou must NOT:\n\n- Store plain passwords\n\n### Things to avoid\n\n- Use global state\n"
     )
     assert brief(written.rules(text)) == [
         ("Dates are ISO 8601", None),
         ("Money: Integer cents everywhere", "Floats drift."),
         ("Avoid: Commit generated files", None),
+        ("Avoid: Store plain passwords", None),
+        ("Avoid: Use global state", None),
     ]
 
 
@@ -167,7 +173,7 @@ def test_rules_are_what_lays_something_down():
         ),
         ("/*\n * DECISION: one lock per shard\n */\nlock()", [("One lock per shard", 4)]),
         ("x = 1  # WHY: the ledger counts from one\n# unrelated", [("The ledger counts from one", 1)]),
-        ("-- DECISION: soft delete rows\nDELETE", [("Soft delete rows", 2)]),
+        ("-- DECISION(db): soft delete rows\nDELETE", [("Soft delete rows", 2)]),
         ("<!-- WHY: Safari ignores the gap -->\n<p>", [("Safari ignores the gap", 2)]),
         ('print("# WHY: only a string value")', []),
         ("WHY: not a comment line", []),
@@ -185,6 +191,10 @@ def test_comments(text, expected):
         ("Choose Postgres over MySQL", "Choose MySQL over Postgres", "reverses"),
         ("Use floats for money", "Never use floats for money", "reverses"),
         ("Use Redis for the session cache layer", "Use Memcached for the session cache layer", None),
+        ("Use tabs for indentation in Go files", "Use spaces for indentation in Go files", None),
+        ("Always run the linter before the tests", "Always run the tests before the linter", None),
+        ("Use C++ for the hot path", "Use C# for the hot path", None),
+        ("Never use floats for prices", "Never use strings for prices", None),
         ("Retry webhooks 3 times", "Retry webhooks 5 times", None),
         ("Choose Postgres over MySQL", "Choose Postgres over SQLite for analytics", None),
     ],

@@ -28,12 +28,13 @@ _FILLER = frozenset(
 
 @dataclass(frozen=True)
 class Stance:
-    """Terms. `telling` are those of the title that are not everyday words; `said` are all, the reasons' too."""
+    """Terms. `telling` are the title's that are not everyday words; `said` are all, the reasons' too."""
 
     chosen: frozenset[str]
     rejected: frozenset[str]
     telling: frozenset[str]
     said: frozenset[str]
+    order: tuple[str, ...]  # of the chosen ones
 
     @property
     def topic(self) -> frozenset[str]:
@@ -49,11 +50,17 @@ def stance_of(fields: Mapping[str, Any]) -> Stance:
     rejected = _terms(" ".join([tail, *(each["alternative"] for each in fields.get("rejected_alternatives") or ())]))
     telling = _terms(" ".join(word for word in words(title) if not is_everyday(word))) | set(_DIGIT.findall(title))
     said = chosen | rejected | _terms((fields.get("rationale") or "")[:1_500])
-    return Stance(chosen, rejected - chosen, telling, said)
+    return Stance(
+        chosen,
+        rejected - chosen,
+        telling,
+        said,
+        tuple(dict.fromkeys(each for each in map(stem, words(head)) if each in chosen)),
+    )
 
 
 def key_of(title: str) -> str:
-    return hashlib.sha256("".join(filter(str.isalnum, title.casefold())).encode() or title.encode()).hexdigest()
+    return hashlib.sha256(re.sub(r"[^\w+#]|_", "", title.casefold()).encode() or title.encode()).hexdigest()
 
 
 def reverses(new: Stance, old: Stance) -> bool:
@@ -63,12 +70,22 @@ def reverses(new: Stance, old: Stance) -> bool:
     return bool(dropped or revived)
 
 
+def varies(new: Stance, old: Stance) -> bool:
+    """Whether they are the same but for one word each, as with tabs and spaces."""
+    return len(new.chosen - old.chosen) == len(old.chosen - new.chosen) == 1 < len(new.chosen & old.chosen)
+
+
 def repeats(new: Stance, old: Stance, threshold: float) -> bool:
-    """A wrong merge loses a decision, so two that each have a telling word of their own stay apart."""
+    """A wrong merge loses a decision. So one must say all that the other chooses, and in the same order."""
+    smaller, larger = sorted((new, old), key=lambda each: len(each.chosen))
+    within = smaller.chosen <= larger.chosen and smaller.order == tuple(
+        each for each in larger.order if each in smaller.order
+    )
     pairs = (new.topic, old.topic), (new.chosen, old.chosen)
     alike = any(len(one & other) >= max(2, threshold * len(one | other)) for one, other in pairs)
-    differ = new.telling - old.said and old.telling - new.said
-    return (alike or (new.topic == old.topic and bool(new.topic))) and not differ and not reverses(new, old)
+    differ = bool(new.telling - old.topic and old.telling - new.topic)
+    differ = differ or bool(not smaller.chosen and new.rejected - old.rejected and old.rejected - new.rejected)
+    return within and (alike or (new.topic == old.topic and bool(new.topic))) and not differ and not reverses(new, old)
 
 
 class Stances(Generic[Key]):

@@ -19,6 +19,7 @@ class Lineage:
 
     names: list[str]
     commits: dict[str, int] = field(default_factory=dict)
+    edited: int = 0  # when its text last changed
 
 
 def stretch(
@@ -69,6 +70,7 @@ def lineages(repository: Repository, head: str | None, paths: Collection[str]) -
         if (lineage := followed.get(new[0] if new else old)) is None or status == "D":
             continue
         lineage.commits[commit] = int(time)
+        lineage.edited = lineage.edited or int(time) * (status != "R100")
         if status == "A" or new:
             del followed[lineage.names[-1]]
         if new and is_same_document(old, new[0], int(status[1:])):

@@ -19,15 +19,16 @@ _REASON = re.compile(
     r"|to (?:avoid|prevent|keep|make|ensure|reduce|allow|stay|preserve))\b)"
 )
 _PICKS = (
-    r"(?:cho+se|chosen|pick(?:ed)?|(?<= )select(?:ed)?|(?:went|gone|go|going) (?:with|for)|opt(?:ed)? for|settled? on"
+    r"(?:cho+se|chosen|pick(?:ed)?|select(?:ed)?|(?:went|gone|go|going) (?:with|for)|opt(?:ed)? for|settled? on"
     r"|decided on|(?:stuck|stick|sticking|stay(?:ed|ing)?) (?:with|to)|standardi[sz]ed? on"
-    r"|prefer(?:red)?|favou?r(?:ed)?)"
+    r"|switched to|prefer(?:red)?|favou?r(?:ed)?)"
 )
 _USES = r"(?:use[d]?|using|adopt(?:ed)?|(?:switch(?:ed|ing)?|mov(?:ed?|ing)) to)"
-_WHO = r"(?:\b(?:we|i|let['’]?s|the team)(?:['’](?:ve|ll|re|m))? |^)"
+_WHO = r"(?:\b(?:we|i|let['’]?s|the team)(?:['’](?:ve|ll|re|m))? "
+_WHO += r"|^(?=chose|went|going|opted|decided|settled|picked|us[ei]|switch|go with))"
 _HELPERS = r"(?:(?:have|will|are|am|also|then|therefore|deliberately|intentionally|ultimately|finally|just|now) ){0,3}"
 _CHOSE = re.compile(
-    rf"(?i){_WHO}{_HELPERS}(?:(?P<against>decided against|ruled out|rejected|(?:decided|chosen?|opted) not to)"
+    rf"(?i){_WHO}{_HELPERS}(?:(?P<against>decided against|rejected|(?:decided|chosen?|opted) not to)"
     rf"|(?P<resolves>(?:decided|chosen?|opted|agreed) (?:to|that))|(?P<picks>{_PICKS})|(?P<uses>{_USES})"
     r"|(?P<keeps>kept|keep|keeping)) (?P<what>.+)"
 )
@@ -108,8 +109,8 @@ def _choice(text: str, sentence: Sentence, following: Sentence | None) -> Choice
     rejected, reason, end = alternative_in(title, over=verb != "uses"), reason or later, sentence.end
     if verb == "against":
         rejected = title.removeprefix("Do not ").removeprefix("use ")
-    if following and not reason and rejected and explains(sentence, following, title):
-        reason, end = following.text, following.end
+    if following and not reason and (rejected or verb == "labelled") and explains(sentence, following, title):
+        reason, end = following.text.removeprefix("Why: "), following.end
     needed = (reason and rejected) if verb == "uses" else (reason or rejected or verb == "labelled")
     if not needed or len(terms(title)) < 2 or len(title) > 250:
         return None

@@ -21,7 +21,7 @@ _LASTING = re.compile(
 _ABSOLUTE = re.compile(
     r"(?i)(?:(?:we|you) (?:(?:should|must) )?|make sure (?:to|you) )?"
     r"(?:always|never(?! mind)|(?:do not|don['’]t) ever)(?: ever)? "
-    r"(?!(?:\w+[^e]ed|\w+[^su]s|been|seen|had|saw|get|knew|thought|heard)\b)"
+    r"(?!(?:\w+[^e]ed|\w+[^su]s|been|seen|had|saw|get|got|knew|thought|heard|the|an?)\b)"
     r"|stop (?:using|adding|writing|putting|creating|making|calling)\b|we (?:do not|don['’]t) (?:use|allow|commit|do)\b"
 )
 _ORDER = re.compile(
@@ -31,6 +31,7 @@ _ORDER = re.compile(
 _SWAP = re.compile(r"(?i)(?:we )?(?:do not|don['’]t|never) use ([^,;.—]{1,80}?)(?: here)?\s?[,;.—-]+ ?(?:we )?use \w")
 _PASSING = re.compile(
     r"(?i)\b(?:for now|this time|just (?:this )?once|right now|today|yet|for the moment|this one|temporarily"
+    r"|that['’]?s the (?:bug|problem)|which is (?:why|the)"
     r"|(?:in|for|during) this (?:file|function|method|class|pr|task|test|case|change|commit|session|run|reply))\b"
 )
 
@@ -49,6 +50,7 @@ def in_prompt(text: str) -> Iterator[Choice]:
         rejected = swap[1] if swap else alternative_in(rule, over=bool(re.search(r"(?i)\b(use|prefer)\b", rule)))
         corrects = rejected and re.match(r"(?i)we use\b|prefer\b" + r"|use\b" * objects, rule)
         corrects = corrects or (objects and re.match(r"(?i)(?:do not|don['’]t) (?:use|add|put|commit|import)\b", rule))
+        corrects = corrects or re.match(r"(?i)(?:do not|don['’]t) .+, ever$", rule)
         standing = _ABSOLUTE.match(rule) or (lasting and _ORDER.match(rule)) or swap or corrects
         if not standing or said.endswith("?") or _PASSING.search(said) or len(rule) > 250 or not terms(rule):
             continue

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from evercontext.domain.spotting import prose
 from evercontext.domain.spotting.choices import Choice, alternative_in, split_reason
 from evercontext.domain.terms import terms
 from evercontext.domain.text import clip
 
-MARKERS = ("WHY:", "DECISION:")
+MARKERS = ("WHY:", "DECISION:", "WHY(", "DECISION(")
 
 _RULE_FILE = re.compile(r"(?i)(?:^|/)(?:(?:claude|agents)\.md|\.cursorrules|\.(?:cursor|claude)/rules/.+\.mdc?)$")
 _MAX_TITLE, _MAX_RULE, _MAX_COMMENT_LINES = 200, 1_500, 15
@@ -26,10 +27,13 @@ _IMPERATIVE = re.compile(
 _OF_RULES = re.compile(
     r"(?i)\b(?:rules?|conventions?|guidelines?|style|standards?|principles?|constraints?|decisions?)\b"
 )
-_OF_DONTS = re.compile(r"(?i)^\W*(?:never|do not|don['’]ts?|avoid|forbidden|what not to do|anti-?patterns?)\W*$")
+_OF_DONTS = re.compile(
+    r"(?i)^(?!.*\bdo['’]?s?\W+(?:and\W+)?don)(?:.*\b(?:never|not|don['’]ts?|avoid|forbidden|banned|deprecated|anti-?patterns?)\b|.*[❌🚫])"
+)
 _HOW_TO = re.compile(r"(?i)[^`]{0,40}`[^`]+`\W*(?:$|to |for |[-—#] )|this (?:file|document) ")
 _COMMENT = re.compile(
-    r"(?P<code>.*?)(?P<sign>#+|//[/!]?|/\*+|\(\*|\{-|<!--|--|;+|%+|\"\"\"|'''|^\s*\*)\s*(?:WHY|DECISION):\s*(?P<text>.*)"
+    r"(?P<code>.*?)(?P<sign>#+|//[/!]?|/\*+|\(\*|\{-|<!--|--|;+|%+|\"\"\"|'''|^\s*\*)"
+    r"\s*(?:WHY|DECISION)(?:\([^()]{1,40}\))?:\s*(?P<text>.*)"
 )
 _CLOSER = re.compile(r"\*/|\*\)|-\}|-->|\"\"\"|'''")
 _OTHER_NOTE = re.compile(r"[A-Z]{3,}(?:\(.*\))?:|@\w|noqa|eslint-|pylint:|type: ")
@@ -41,13 +45,20 @@ def is_rule_file(path: str) -> bool:
 
 def rules(text: str) -> Iterator[Choice]:
     """A list item is one rule, with its reasons. Of a paragraph, each sentence that lays something down is."""
+    lead_in = led_under = ""
     for block in prose.blocks(text):
+        if not block.is_item:
+            lead_in = said if (said := prose.plain(text[block.start : block.end])).endswith(":") else ""
+            led_under = block.heading
+        elif lead_in and led_under == block.heading:  # it says more of the list than the heading does
+            block = replace(block, heading=lead_in[-80:] if _OF_DONTS.match(lead_in[-80:]) else block.heading)
         found = list(prose.sentences_of(text, block, wrapped=block.is_item))
         starts = [at for at, each in enumerate(found) if _lays_down(each.text, block)]
         starts = [0] * bool(starts) if block.is_item else starts
         for first, beyond in zip(starts, [*starts[1:], len(found)], strict=False):
             quote = text[found[first].start : found[beyond - 1].end]
-            lead = "Avoid: " * bool(_OF_DONTS.match(block.heading) and not _NORM.search(found[first].text))
+            is_ban = block.is_item and _OF_DONTS.match(block.heading) and not _NORM.search(found[first].text)
+            lead = "Avoid: " * bool(is_ban)
             if len(quote) <= _MAX_RULE and len(terms(quote)) > 1 and not quote.rstrip("*").endswith(":"):
                 parts = [lead + found[first].text, *(each.text for each in found[first + 1 : beyond])]
                 yield _written(parts, quote, text.count("\n", 0, found[first].start) + 1)
@@ -105,5 +116,5 @@ def _continued(first: re.Match[str], said: list[str], line: str) -> str | None:
         text = "" if _CLOSER.search(said[-1]) else text if text.startswith("*/") else text.lstrip("* ")
     else:
         text = text.removeprefix(sign).strip() if text.startswith(sign) and not first["code"].strip() else ""
-    is_reason = text.startswith("WHY:") and "DECISION:" in first[0] and not any("WHY:" in each for each in said)
+    is_reason = text.startswith("WHY:") and "DECISION" in first[0] and not any("WHY:" in each for each in said)
     return text if is_reason or not _OTHER_NOTE.match(text) else None

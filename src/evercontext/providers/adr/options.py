@@ -50,11 +50,18 @@ _CHOICE = re.compile(
     r"(?:option|opción|opção) (?:retenue|choisie|elegida|escogida|seleccionada|escolhida))\W{0,2}:? ",
     re.I,
 )
+_TAKES = re.compile(
+    r"(?i)\b(?:we|but|so|therefore)(?:['’](?:ll|ve)| will| shall| have| decided to)* "
+    r"(?=(?:use|go with|went with|cho+se|chosen|adopt|pick|select|opt|switch|move)(?:e?d)?\b)"
+)
+_FAULTED = re.compile(r"(?i)\b(?:(?:is|are|was|were) too|would|lacks?|considered|tried)\b")
+_ORDINALS = ("first", "second", "third", "fourth")
+_ORDINAL = re.compile(rf"(?i)\b({'|'.join(_ORDINALS)}) (?:option|alternative)")
 _NEGLECTED = re.compile(
     r"\bwe decided (?:for|on|to)\b.{1,600}?\band (?:neglected|against) (.{1,600}?)(?:, to| to achieve)\b"
 )
 _BECAUSE = re.compile(
-    r",? (?:because|since|instead of|rather than|over|and not|weil|car|porque)\b|, not |\(not |[.;] |。"
+    r",? (?:because|since|instead of|rather than|over|and not|weil|car|porque)\b|, (?:not|as) |\(not |[.;] |。"
 )
 _BOLD = re.compile(r"\*\*(.+?)\*\*|__(.+?)__|\*([^*]+)\*(?=[ :.]|$)", re.S)
 _BREAK = re.compile(r": |：| [-–—]+ |(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)\. |。")
@@ -121,7 +128,7 @@ def _chosen(options: list[_Option], title: str, decision: str) -> list[_Option]:
     for claim in (_claim(decision), _claim(title) if decision else ""):
         scores = [_likeness(each.name, claim) for each in options]
         best = max(scores, default=0)
-        if best >= 0.6:
+        if best >= 0.6 or best == sum(scores) >= 0.5:
             return [each for each, score in zip(options, scores, strict=True) if score > best - 0.25]
     return []
 
@@ -142,7 +149,11 @@ def _named(options: list[_Option], decision: str) -> list[_Option]:
 
 def _claim(text: str) -> str:
     """What the first sentence is for, without what it is against."""
-    text = text[found.end() :] if (found := _CHOICE.search(text)) else text
+    if found := _CHOICE.search(text) or _TAKES.search(text[:600]):
+        text = text[found.end() :]
+    elif _FAULTED.search(_BECAUSE.split(text[:400])[0]):
+        return ""
+    text = _ORDINAL.sub(lambda found: f"option {_ORDINALS.index(found[1].lower()) + 1}", text[:400])
     if quoted := re.match(r'["“„«]([^"“”»]+)["“”»](?! and)', text):
         return quoted[1]
     claim = _BECAUSE.split(text[:400])[0]

@@ -101,7 +101,7 @@ def _is_next_step(line: str, one: re.Match[str], other: re.Match[str]) -> bool:
         return False
     if other.lastgroup == "accepted":
         return bool(dates.first(gap) or "then" in gap)
-    return bool(re.match(r"\W*$| \(?\d| on \d", line[other.end() :]))
+    return bool(re.match(r"\W*$| \(?\d| (?:on|in) (?:[A-Z][a-z]+ )?\d", line[other.end() :]))
 
 
 def _is_menu(line: str) -> bool:

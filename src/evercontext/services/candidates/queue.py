@@ -101,9 +101,9 @@ class Queue:
         if len(known) >= _MAX_SOURCES:
             return False
         self._db.add(CandidateSource(candidate_id=candidate.id, **vars(source)))
-        candidate.files = list(dict.fromkeys([*candidate.files, *finding.files]))[
-            : max(MAX_FILES, len(candidate.files))
-        ]
+        if candidate.files or candidate.source_type != findings.RULE:  # with none, a rule is for everywhere
+            room = max(MAX_FILES, len(candidate.files))
+            candidate.files = list(dict.fromkeys([*candidate.files, *finding.files]))[:room]
         candidate.commits = list(dict.fromkeys([*candidate.commits, *finding.commits]))
         reweigh(self._db, candidate)
         return True
@@ -133,7 +133,8 @@ class Queue:
                 same_code = any(anchors.overlap(target, path) for target in targets for path in finding.files)
             else:  # then only the words can tell
                 same_code = len(stance.topic & other.topic) > 1
-            if same_code and stances.reverses(stance, other) and self._made_at(decision_id) < finding.source.at:
+            replaces = stances.reverses(stance, other) or stances.varies(stance, other)
+            if same_code and replaces and self._made_at(decision_id) < finding.source.at:
                 return decision_id
         return None
 

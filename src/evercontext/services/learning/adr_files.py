@@ -34,6 +34,7 @@ class AdrFile:
     known: Data = field(default_factory=dict)
     successor: AdrFile | None = None
     replaces: AdrFile | None = None
+    is_released: bool = False  # the record that had superseded it no longer says so
 
     @property
     def digest(self) -> str:
@@ -54,9 +55,10 @@ def find(run: Run) -> list[AdrFile]:
     homes = {posixpath.dirname(each.path) for each in records}
     for path in [path for path in run.unreadable if not (adr.may_be_record(path) or posixpath.dirname(path) in homes)]:
         del run.unreadable[path]
+    run.unreadable |= {path: "has a name that is not UTF-8" for path in run.misnamed if adr.may_be_record(path)}
     found = {each.path: AdrFile(each, run.text_of(each.path) or "") for each in records if run.may_name([each.path])}
     _identify(run, found)
-    _follow_supersessions(found)
+    _follow_supersessions(run, found)
     return list(found.values())
 
 
@@ -68,7 +70,7 @@ def is_news(run: Run, file: AdrFile) -> bool:
     if any(file.known.get(name) != file.version[name] for name in ("digest", "path")):
         return not _is_behind(run, file)
     has_successor = file.successor is not None and file.successor.id != file.known.get("successor_id")
-    return has_successor or bool(file.known.get("draft_of") and not file.version["draft_of"])
+    return has_successor or file.is_released or bool(file.known.get("draft_of") and not file.version["draft_of"])
 
 
 def _identify(run: Run, found: dict[str, AdrFile]) -> None:
@@ -100,7 +102,7 @@ def _version(run: Run, file: AdrFile, lineage: past.Lineage, clone: str) -> Data
     return dict(zip(VERSION, (path, file.digest, commit, changed_at, clone if is_draft else None), strict=True))
 
 
-def _follow_supersessions(found: dict[str, AdrFile]) -> None:
+def _follow_supersessions(run: Run, found: dict[str, AdrFile]) -> None:
     records = [each.record for each in found.values()]
 
     def named(references: tuple[adr.Reference, ...], source: AdrFile) -> list[AdrFile]:
@@ -109,11 +111,16 @@ def _follow_supersessions(found: dict[str, AdrFile]) -> None:
     for file in found.values():
         successors = sorted(named(file.record.superseded_by, file), key=lambda each: each.record.status != "accepted")
         file.successor = next(iter(successors), None)
-    for newer in found.values():
+    current = {
+        each.id: each for each in found.values() if each.digest == each.known.get("digest") or is_news(run, each)
+    }
+    for newer in current.values():
         for older in named(newer.record.supersedes, newer):
             newer.replaces = newer.replaces or older
             if newer.record.status in ("accepted", "superseded") and newer.successor is not older:
                 older.successor = older.successor or newer
+    for file in found.values():
+        file.is_released = not file.successor and file.known.get("successor_id") in current
 
 
 def _is_behind(run: Run, file: AdrFile) -> bool:

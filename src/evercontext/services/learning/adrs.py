@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from evercontext.domain import anchors, findings, lifecycle
+from evercontext.domain import anchors, findings, lifecycle, stances
 from evercontext.domain.findings import Finding, Source
 from evercontext.domain.records import DECISION, Record
 from evercontext.domain.text import clip
@@ -97,7 +97,9 @@ def _origin(run: Run, file: AdrFile) -> Data:
         "tickets": [each for each in record.tickets[:20] if privacy.clean(each) == each],
     }
     unchanged = all(file.known.get(name) == origin[name] for name in ("status_raw", "superseded_by"))
-    if unchanged and not file.successor and file.known.get("successor_id"):  # which is not in this checkout
+    if (
+        unchanged and not (file.successor or file.is_released) and file.known.get("successor_id")
+    ):  # which is not in this checkout
         return origin | {name: file.known.get(name) for name in ("status", "successor_id")}
     return origin
 
@@ -171,6 +173,12 @@ def _propose(run: Run, db: Session, waiting: queue.Queue, file: AdrFile, fields:
     else:
         if candidate.review_status == findings.PENDING and file.known.get("digest") != file.digest:
             _tally(run, "updated", "update", file, fields)
+        topics = (stances.stance_of(each).topic for each in (fields, candidate.fields))
+        if candidate.review_status == findings.REJECTED and next(topics).isdisjoint(
+            next(topics)
+        ):  # only its path is old
+            queue.close(candidate, findings.PENDING, None)
+            _tally(run, "candidates", "candidate", file, fields)
         waiting.revise(candidate, finding)
     if candidate and file.replaces:
         candidate.supersedes_id = file.replaces.id

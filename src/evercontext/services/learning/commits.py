@@ -15,12 +15,12 @@ from evercontext.domain.spotting import commits as messages
 from evercontext.domain.spotting.mentions import Citable, is_code
 from evercontext.git import history, past
 from evercontext.git.history import Commit
-from evercontext.services.candidates import spotted
+from evercontext.services.candidates import queue, spotted
 from evercontext.services.learning import identities
 from evercontext.services.learning.run import Run
 from evercontext.services.project import Data
 from evercontext.store import log
-from evercontext.store.models import Decision, OperationRow
+from evercontext.store.models import Candidate, CandidateSource, Decision, OperationRow
 
 PART = "commits"
 
@@ -58,6 +58,11 @@ def learn(run: Run, hashes: list[str], unread: Collection[str]) -> None:
     _link(run, by_record, touched)
     # A commit that brings an ADR argues what the ADR records.
     found = (_finding(run, each, touched[each.hash]) for each in arguing if documents.isdisjoint(touched[each.hash]))
+    with run.project.db.write() as db:  # it may have been read before it was reverted
+        waiting = select(Candidate.id).where(Candidate.review_status == findings.PENDING)
+        is_undone = CandidateSource.source_id.in_(undone) & CandidateSource.candidate_id.in_(waiting)
+        for candidate in queue.withdraw(db, is_undone):
+            db.delete(candidate)
     run.propose(PART, [each for each in found if each][::-1])
 
 

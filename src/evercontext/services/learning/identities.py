@@ -9,7 +9,7 @@ from itertools import count
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from evercontext.domain import findings
+from evercontext.domain import findings, moments
 from evercontext.git.past import Lineage, is_same_document
 from evercontext.services.candidates.queue import stable_id
 from evercontext.services.project import Data
@@ -42,7 +42,8 @@ def identify(db: Session, lineages: Mapping[str, Lineage], versions: Mapping[str
             stored += [name for name, origin in vanished.items() if _is_moved(origin, version)]
         # A purge bars the file as it was. Once it is edited, it is learned as a new record.
         born = (stable_id(f"adr:{lineage.names[-1]}" + f"#{number}" * (number > 1)) for number in count(1))
-        own = next(each for each in born if each not in ids and erased.get(each, "9") >= version["changed_at"])
+        edited = version["changed_at"] if version["draft_of"] else moments.from_epoch(lineage.edited)
+        own = next(each for each in born if each not in ids and erased.get(each, "9") >= edited)
         # In a checkout that is behind, a path may be another record's by now.
         seen = [name for name in stored if known[name].get("source_commit") in (None, *lineage.commits)]
         likeliest_first = [*seen, *[own] * (own in known), *stored, own]

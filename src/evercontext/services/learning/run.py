@@ -27,12 +27,15 @@ class Run:
         self.counts: dict[str, Counter[str]] = defaultdict(Counter)
         self.learned: list[Data] = []
         self.unreadable: dict[str, str] = {}
+        self.misnamed: list[str] = []
         self.warnings: list[str] = []
         self.baselines = Baselines(project)
 
     @cached_property
     def tree(self) -> Tree:
-        return Tree(path for path in self.project.repository.files() if storable(path) == path)
+        listed = self.project.repository.files()
+        self.misnamed = [storable(path) for path in listed if storable(path) != path]
+        return Tree(path for path in listed if storable(path) == path)
 
     @cached_property
     def uncommitted(self) -> set[str]:

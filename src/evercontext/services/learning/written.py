@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 
 from sqlalchemy import select
 
-from evercontext.domain import findings, moments, wire
+from evercontext.domain import findings, lifecycle, moments, stances, wire
 from evercontext.domain.findings import Finding, Source
 from evercontext.domain.spotting import written
 from evercontext.domain.spotting.choices import Choice
@@ -17,7 +17,8 @@ from evercontext.git import past
 from evercontext.providers import front_matter, symbols
 from evercontext.services.candidates import queue, spotted
 from evercontext.services.learning.run import Run
-from evercontext.store.models import Candidate, CandidateSource
+from evercontext.store import log
+from evercontext.store.models import Candidate, CandidateSource, Decision
 
 RULES, COMMENTS = "rules", "comments"
 
@@ -50,17 +51,35 @@ def _learn(
         found += filter(None, listed[:_MAX_PER_FILE])
         run.warnings += [f"Only the first {_MAX_PER_FILE} {part} of {path} are taken."] * (len(listed) > _MAX_PER_FILE)
     run.counts[part].update(files=len(due), found=len(found))
-    said = {(each.source.source_id, each.source.quote) for each in found}
-    with run.project.db.write() as db:  # what its file no longer says is no longer a candidate
-        waiting = select(CandidateSource).join(Candidate).where(Candidate.review_status == findings.PENDING)
+    _withdraw(run, source_type, found, lambda path: is_due(path) and path not in run.unreadable)
+    run.propose(part, found)
+
+
+def _withdraw(run: Run, source_type: str, found: list[Finding], was_read: Callable[[str], bool]) -> None:
+    """What its file no longer says is no longer a candidate. A rule that is a decision by now is in doubt."""
+    said, author = {(each.source.source_id, each.source.quote) for each in found}, run.project.author
+    keys = {stances.key_of(each.fields["title"]) for each in found}
+    with run.project.db.write() as db:
+        rows = select(CandidateSource, Candidate).join(Candidate).where(CandidateSource.source_type == source_type)
         gone = [
             row.number
-            for row in db.scalars(waiting.where(CandidateSource.source_type == source_type))
-            if is_due(row.source_id) and row.source_id not in run.unreadable and (row.source_id, row.quote) not in said
+            for row, candidate in db.execute(rows)
+            if was_read(row.source_id) and (row.source_id, row.quote) not in said
+            if candidate.review_status == findings.PENDING
+            or (
+                candidate.review_status == findings.CONFIRMED
+                and source_type == findings.RULE
+                and candidate.dedup_key not in keys
+            )
         ]
         for candidate in queue.withdraw(db, CandidateSource.number.in_(gone)):
-            db.delete(candidate)
-    run.propose(part, found)
+            if candidate.review_status == findings.PENDING:
+                db.delete(candidate)
+            elif db.scalar(select(Decision.status).filter_by(id=candidate.id)) == lifecycle.FRESH:
+                run.warnings.append(
+                    f"The rule of decision {candidate.id[:8]} is gone from its file, so it is now stale."
+                )
+                log.write(db, author, [(candidate.id, "status", {"status": lifecycle.STALE})])
 
 
 def _rules(run: Run, path: str, text: str) -> Iterator[tuple[Choice, list[str]]]:
