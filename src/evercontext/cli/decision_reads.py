@@ -10,7 +10,7 @@ import typer
 
 from evercontext.cli import output
 from evercontext.cli.environment import current_project, example
-from evercontext.cli.output import AsJson, Limit, emit, local_time, say, short
+from evercontext.cli.output import AsJson, Limit, Since, Until, emit, local_time, say, short
 from evercontext.cli.repositories import Everywhere, Repos, Scope, table
 from evercontext.domain import origins
 from evercontext.domain.anchors import COMMIT, PATH_KINDS
@@ -31,8 +31,6 @@ Files = Annotated[
     list[str] | None, typer.Option("--file", metavar="PATH", help="A file, folder, glob or PATH::SYMBOL. Repeatable.")
 ]
 Commits = Annotated[list[str] | None, typer.Option("--commit", metavar="REV", help="A git revision. Repeatable.")]
-Since = Annotated[str | None, typer.Option(help="Made on or after this date or git ref.")]
-Until = Annotated[str | None, typer.Option(help="Made on or before this date or git ref.")]
 Stale = Annotated[bool, typer.Option(help="Show stale decisions, at 0.85 of their score.")]
 Superseded = Annotated[bool, typer.Option(help="Show superseded decisions themselves.")]
 Contradicted = Annotated[bool, typer.Option(help="Show contradicted decisions.")]

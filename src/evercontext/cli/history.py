@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from evercontext.cli import output
+from evercontext.cli import output, session_graph
 from evercontext.cli.environment import current_project, example, group
 from evercontext.cli.output import AsJson, Limit, emit, local_time, say, short
 from evercontext.cli.repositories import Everywhere, Repos, Scope, table
@@ -18,6 +18,7 @@ from evercontext.services.search import search_sessions, search_turns
 
 app = typer.Typer()
 session = group(app, "session", "Agent sessions and their turns.", "ec session list")
+session.add_typer(session_graph.app)
 
 
 @app.command(epilog=example('ec search "retry queue"'))

@@ -24,6 +24,9 @@ if TYPE_CHECKING:
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Limit = Annotated[int, typer.Option("--limit", "-n", min=1, max=1_000_000, metavar="N", help="Most results to show.")]
+_WHEN = 'A date, "2 weeks ago" or a git ref.'
+Since = Annotated[str | None, typer.Option("--since", metavar="WHEN", help=_WHEN)]
+Until = Annotated[str | None, typer.Option("--until", metavar="WHEN", help=_WHEN)]
 
 _COLOURS = {
     **dict.fromkeys(("fresh", "active", "ok"), "green"),

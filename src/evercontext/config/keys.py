@@ -4,6 +4,7 @@ from __future__ import annotations
 
 DEFAULT_MODEL = "all-MiniLM-L6-v2"
 BACKENDS = ("openai", "github", "ollama", "claude")
+SEARCH_MODES = ("hybrid", "fts", "semantic", "regex")
 
 
 class Key:
@@ -40,6 +41,18 @@ KEYS = {
     "capture.auto_capture": Key(True, "Record sessions, turns and checkpoints.", closed=False),
     "capture.checkpoint_on_commit": Key(True, "Make a checkpoint for each commit."),
     "capture.checkpoint_on_session_end": Key(False, "Make one when a session ends, with the uncommitted work."),
+    "capture.content_retention_days": Key(
+        30,
+        "`ec compact` consolidates older turns. With 0, raw text is discarded as soon as it has been mined.",
+        between=(0, 100_000),
+        team=False,
+    ),
+    "capture.auto_cleanup_no_changes": Key(False, "Consolidate a session that ends with no file changed.", team=False),
+    "capture.emit_aar": Key(True, "Save an after-action report when a session ends."),
+    "capture.intent_summary": Key(False, "Have the language model say what an ended session was for.", team=False),
+    "capture.codex_session_idle_minutes": Key(
+        60, "A Codex session that is silent this long has ended; 0 for never.", between=(0, 1_000_000)
+    ),
     "capture.exclusions.enabled": Key(False, "Apply the four lists below.", closed=True),
     "capture.exclusions.content_patterns": Key([], "A turn that matches one of these is not kept.", patterns=True),
     "capture.exclusions.file_patterns": Key([], "Globs. Tool calls on these files are not kept.", private=True),
@@ -47,6 +60,15 @@ KEYS = {
     "capture.exclusions.redact_patterns": Key([], "Matches are stored as [FILTERED].", patterns=True),
     "security.filter_secrets": Key(True, "Redact secrets before they are stored.", closed=True),
     "security.patterns": Key([], "Your own secrets, beside the built-in kinds. Stored as [REDACTED].", patterns=True),
+    "filtering.query_redaction.enabled": Key(False, "Hide what the patterns below match in results.", closed=True),
+    "filtering.query_redaction.patterns": Key([], "They leave the store as it is.", patterns=True),
+    "filtering.query_redaction.replacement": Key("[FILTERED]", "What is shown instead."),
+    "search.default_mode": Key("hybrid", f"Of `ec search`: {', '.join(SEARCH_MODES)}.", choices=SEARCH_MODES),
+    "search.semantic_model": Key(DEFAULT_MODEL, "Another name for `index.embed_model`, which wins.", team=False),
+    "display.max_results": Key(20, "The length of a list with no --limit.", between=(1, 1_000_000)),
+    "display.color": Key(True, "Use colour on a terminal. NO_COLOR turns it off too."),
+    "mcp.max_result_bytes": Key(30_000, "A longer result comes in pages.", between=(2_000, 1_000_000_000)),
+    "index.auto_embed": Key(True, "Embed finished turns in the background, when a session starts or ends."),
     "index.embed_model": Key(DEFAULT_MODEL, "The model that `ec enable` and `ec index --semantic` use.", team=False),
     "decisions.auto_embed": Key(True, "Embed new and changed decisions in the background."),
     "decisions.auto_stale_check": Key(True, "Check staleness whenever commits or branches change."),
@@ -73,6 +95,7 @@ KEYS = {
     "decisions.check_edits": Key(True, "Check the agent's edits against guards."),
     "decisions.infer_applied_on_session_end": Key(True, "Infer `accepted` from what a session went on to edit."),
     "decisions.infer_ignored_on_session_end": Key(True, "Infer `ignored` from a violation, or from work elsewhere."),
+    "decisions.infer_outcome_type": Key(True, "Infer `refined` if it also recorded a decision on the same files."),
     "decisions.ignored_inference_min_turn_gap": Key(2, "The turns of such work that it takes.", between=(0, 1000)),
     "decisions.quality.recency_half_life_days": Key(
         30.0, "An outcome's weight halves in this time.", between=(0.01, 100_000)

@@ -1,6 +1,12 @@
 """Times as they are stored: ISO 8601 in UTC, to the microsecond, so that they sort as text."""
 
+import re
+import time
 from datetime import UTC, datetime, timedelta
+
+_HOURS = {"second": 1 / 3600, "minute": 1 / 60, "hour": 1, "day": 24, "week": 168, "month": 730.5, "year": 8766}
+_SHORT = {"min": "minute", "h": "hour", "d": "day", "w": "week", "y": "year"}
+_AGO = rf"(\d{{1,6}}|an?|one|last)[ .]*({'|'.join([*_HOURS, *_SHORT])})s?(?:[ .]+ago)?"
 
 
 def stamp(moment: datetime) -> str:
@@ -26,6 +32,18 @@ def parse(text: str, *, end_of_day: bool = False) -> str | None:
         return stamp(moment + timedelta(days=1, microseconds=-1) if end_of_day and len(text) <= 10 else moment)
     except (ValueError, OverflowError):
         return None
+
+
+def relative(text: str, *, end_of_day: bool = False) -> str | None:
+    """As in "2 weeks ago", "3.days.ago", "12h", "last month" or "yesterday". None for anything else."""
+    text = text.strip().lower()
+    if text in ("today", "yesterday"):
+        day = datetime.now().date() - timedelta(days=text == "yesterday")
+        return parse(day.isoformat(), end_of_day=end_of_day)
+    if not (parts := re.fullmatch(_AGO, text)):
+        return now() if text == "now" else None
+    hours = (int(parts[1]) if parts[1].isdigit() else 1) * _HOURS[_SHORT.get(parts[2], parts[2])]
+    return ago(hours=min(hours, time.time() / 3600))
 
 
 def epoch(moment: str) -> float:

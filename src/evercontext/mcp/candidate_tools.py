@@ -3,7 +3,7 @@
 from mcp.server.mcpserver import Context
 
 from evercontext.domain.text import clip
-from evercontext.mcp.tool_set import Limit, ToolSet
+from evercontext.mcp.tool_set import Limit, ToolSet, writes
 from evercontext.services.candidates import mining, review, views
 from evercontext.services.project import Data
 
@@ -53,6 +53,7 @@ class CandidateTools(ToolSet):
         with self._open(context) as (project, _):
             return views.get_candidate(project, candidate_id)
 
+    @writes
     def ec_decision_candidate_confirm(
         self, context: Context, candidate_id: str, scope: str | None = None, note: str | None = None
     ) -> Data:
@@ -60,6 +61,7 @@ class CandidateTools(ToolSet):
         with self._open(context) as (project, caller):
             return review.confirm(project, caller, candidate_id, scope=scope, note=note)
 
+    @writes
     def ec_decision_candidate_reject(self, context: Context, candidate_id: str, reason: str | None = None) -> Data:
         """Turn a candidate down. It is not proposed again."""
         with self._open(context) as (project, caller):

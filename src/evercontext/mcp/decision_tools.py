@@ -5,7 +5,7 @@ from typing import Any
 
 from mcp.server.mcpserver import Context
 
-from evercontext.mcp.tool_set import Limit, Repos, ToolSet, listing
+from evercontext.mcp.tool_set import Limit, Repos, ToolSet, listing, writes
 from evercontext.services import decision_views, decisions, outcomes, retrieval, staleness
 from evercontext.services.decision_views import Period
 from evercontext.services.decisions import Links
@@ -116,6 +116,7 @@ class DecisionTools(ToolSet):
             context, repos, lambda project, _: staleness.check_staleness(project, decision_id, remember=False)
         )
 
+    @writes
     def ec_decision_create(
         self,
         context: Context,
@@ -151,6 +152,7 @@ class DecisionTools(ToolSet):
                 tags=tags,
             )
 
+    @writes
     def ec_decision_update(
         self,
         context: Context,
@@ -168,6 +170,7 @@ class DecisionTools(ToolSet):
         with self._open(context) as (project, caller):
             return decisions.update_decision(project, decision_id, caller=caller, **texts, **checks)
 
+    @writes
     def ec_decision_link(
         self,
         context: Context,
@@ -181,11 +184,13 @@ class DecisionTools(ToolSet):
             links = Links(files or (), commit_shas or (), checkpoint_ids or ())
             return decisions.link_decision(project, decision_id, links)
 
+    @writes
     def ec_decision_supersede(self, context: Context, old_id: str, new_id: str, reason: str | None = None) -> Data:
         """Replace a decision with a newer one, which is shown in its place from now on."""
         with self._open(context) as (project, caller):
             return outcomes.supersede(project, old_id, new_id, reason, caller)
 
+    @writes
     def ec_decision_outcome(
         self,
         context: Context,
@@ -200,6 +205,7 @@ class DecisionTools(ToolSet):
         with self._open(context, session_id, turn_id) as (project, caller):
             return outcomes.record_outcome(project, caller, decision_id, outcome_type, selection_id, note)
 
+    @writes
     def ec_context_apply(
         self,
         context: Context,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from mcp.server.mcpserver import Context
 from pydantic import Field
@@ -15,12 +15,24 @@ from evercontext.services.sessions import mcp_caller, worktree_of
 
 Limit = Annotated[int, Field(ge=1, le=1000)]
 Repos = list[str] | str | None
+Tool = TypeVar("Tool", bound=Callable[..., Data])
 
 _EXCERPT = 500
 _LISTED = (
     *("id", "title", "staleness_status", "score", "selection_id", "scope", "when", "tags"),
     *("superseded_by_id", "replaces_id", "matched_by", "repo_name", "repo_path", "forbid", "require"),
 )
+
+
+def writes(tool: Tool) -> Tool:
+    """Marks a tool that changes the store. The others are announced as read-only, and their results are paged."""
+    vars(tool)["writes"] = True
+    return tool
+
+
+def may_call_a_model(tool: Tool) -> Tool:
+    vars(tool)["may_call_a_model"] = True
+    return tool
 
 
 class ToolSet:

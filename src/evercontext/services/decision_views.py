@@ -32,14 +32,14 @@ _OUTCOME_FIELDS = (
 
 @dataclass(frozen=True)
 class Period:
-    """When a decision was made. Each end is a date, a time or a git ref."""
+    """Each end is a date, a time, a git ref, or words such as "2 weeks ago"."""
 
     since: str | None = None
     until: str | None = None
 
     def bounds(self, project: Project) -> tuple[str, str]:
-        start = _moment(project, self.since, end_of_day=False) if self.since else ""
-        return start, _moment(project, self.until, end_of_day=True) if self.until else "9999"
+        start = moment_of(project, self.since, end_of_day=False) if self.since else ""
+        return start, moment_of(project, self.until, end_of_day=True) if self.until else "9999"
 
 
 def get_decision(project: Project, decision_id: str) -> Data:
@@ -192,8 +192,11 @@ def _governing(project: Project, db: Session, asked: str) -> set[str]:
     }
 
 
-def _moment(project: Project, text: str, *, end_of_day: bool) -> str:
-    moment = moments.parse(text, end_of_day=end_of_day) or moments.parse(project.repository.commit_time(text) or "")
-    if moment is None:
-        raise InvalidInputError(f"{text!r} is neither a date nor a git ref. Write a date as 2026-01-31.")
+def moment_of(project: Project, text: str, *, end_of_day: bool) -> str:
+    """A ref goes before words: a branch may be called `today`. As an end, a commit takes in its whole second."""
+    moment = moments.parse(text, end_of_day=end_of_day)
+    if moment is None and (moment := moments.parse(project.repository.commit_time(text) or "")) and end_of_day:
+        moment = moments.latest(moment)
+    if (moment := moment or moments.relative(text, end_of_day=end_of_day)) is None:
+        raise InvalidInputError(f'{text!r} is neither a date nor a git ref. Write 2026-01-31, or "2 weeks ago".')
     return moment

@@ -19,7 +19,7 @@ from sqlalchemy.orm import Session
 from evercontext.errors import StoreError
 from evercontext.locations import bundled
 
-REVISION = "0004"
+REVISION = "0005"
 UNWRITABLE = (
     "The store is read-only here. In a sandboxed shell, use the MCP tools, "
     "such as ec_decision_create and ec_decision_outcome."

@@ -76,6 +76,8 @@ class AgentSession(Base):
     total_turns: Mapped[int] = mapped_column(default=0)
     shared_at: Mapped[str | None]  # its last activity when it was last pushed
     inferred_at: Mapped[str | None]  # and when outcomes were last inferred from it
+    wrapped_at: Mapped[str | None]  # and when what follows its end was last done
+    intent: Mapped[str | None]  # what it was for, in a language model's words
 
 
 class Turn(Base):
@@ -90,7 +92,7 @@ class Turn(Base):
     prompt_id: Mapped[str | None]
     prompt_event: Mapped[str | None] = mapped_column(index=True)
     turn_status: Mapped[str]
-    timestamp: Mapped[str]
+    timestamp: Mapped[str] = mapped_column(index=True)
     model_name: Mapped[str | None]
     git_commit_hash: Mapped[str | None]
     git_branch: Mapped[str | None]
@@ -101,6 +103,8 @@ class Turn(Base):
     ]  # of a turn from another clone, which has no tool calls: its files and tools
     content: Mapped[str | None]  # what another tool had kept of it, beyond the prompt and the reply
     mined: Mapped[bool] = mapped_column(server_default=false(), index=True)  # for candidates
+    consolidated_at: Mapped[str | None] = mapped_column(index=True)
+    keywords: Mapped[str | None]  # the words of what consolidating took away, in alphabetical order
 
 
 class Agent(Base):
@@ -217,6 +221,26 @@ class Worktree(Base):
     head: Mapped[str | None]
     unchecked: Mapped[list[Any]] = mapped_column(default=list)  # records whose anchors have arrived since
     undo: Mapped[list[Any]] = mapped_column(default=list)  # the checkpoints that restores saved, the latest last
+
+
+class Event(Base):
+    """A named group of sessions: a task, a period or a milestone."""
+
+    __tablename__ = "events"
+    number: Mapped[int] = mapped_column(primary_key=True)
+    id: Mapped[str] = mapped_column(unique=True)
+    event_type: Mapped[str]
+    status: Mapped[str]
+    created_at: Mapped[str]
+    updated_at: Mapped[str]
+    title: Mapped[str]
+    description: Mapped[str | None]
+
+
+class EventSession(Base):
+    __tablename__ = "event_sessions"
+    event_id: Mapped[str] = _child_of("events.id", primary_key=True)
+    session_id: Mapped[str] = _child_of("sessions.id", primary_key=True, index=True)
 
 
 # Records: the log, and its fold
@@ -387,6 +411,13 @@ class Vector(Base):
     __tablename__ = "vectors"
     number: Mapped[int] = _child_of("decisions.number", primary_key=True)
     signs: Mapped[bytes] = mapped_column(index=True)  # the index is what the hook scans: a tenth of the table
+    vector: Mapped[bytes]
+
+
+class TurnVector(Base):
+    __tablename__ = "turn_vectors"
+    number: Mapped[int] = _child_of("turns.number", primary_key=True)
+    signs: Mapped[bytes] = mapped_column(index=True)
     vector: Mapped[bytes]
 
 

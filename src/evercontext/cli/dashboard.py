@@ -1,0 +1,5 @@
+"""`ec dashboard`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`ec futures`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`ec graph`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`ec session graph` and `ec session activate`."""
+
+import typer
+
+app = typer.Typer()
