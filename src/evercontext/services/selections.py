@@ -1,13 +1,64 @@
-"""The record of which decisions were put before whom."""
+"""The record of what was put before whom, and what they picked from it."""
 
 from __future__ import annotations
 
-from sqlalchemy import select
+import os
+from typing import Any
+
+import sqlalchemy
 from sqlalchemy.orm import Session
 
-from evercontext.services.project import Data
+from evercontext.errors import InvalidInputError
+from evercontext.services.project import Caller, Data, Project
 from evercontext.services.sessions import find_turn, known_session
-from evercontext.store.models import RetrievalEvent, RetrievalSelection
+from evercontext.store.lookup import find
+from evercontext.store.models import (
+    AgentSession,
+    Checkpoint,
+    Decision,
+    Event,
+    RetrievalEvent,
+    RetrievalSelection,
+    Turn,
+)
+
+_MODELS: dict[str, Any] = {
+    "turn": Turn,
+    "content": Turn,
+    "session": AgentSession,
+    "event": Event,
+    "checkpoint": Checkpoint,
+    "decision": Decision,
+    "lesson": Decision,
+}
+RESULT_TYPES = (*_MODELS, "assessment")
+
+
+def select(
+    project: Project, caller: Caller, retrieval_event_id: str, result_type: str, result_id: str, rank: int = 1
+) -> Data:
+    """Record that one result of a retrieval was picked. Picking it again gives the same selection."""
+    if (kind := result_type.lower()) not in RESULT_TYPES:
+        raise InvalidInputError(f"{result_type!r} is not a type of result. Use one of: {', '.join(RESULT_TYPES)}.")
+    with project.db.write() as db:
+        event = find(db, RetrievalEvent, retrieval_event_id)
+        result_id = find(db, _MODELS[kind], result_id).id if kind in _MODELS else project.privacy.clean(result_id, 100)
+        kind = {"content": "turn", "lesson": "decision"}.get(kind, kind)
+        fields = {"retrieval_event_id": event.id, "result_type": kind, "result_id": result_id}
+        row = db.scalar(sqlalchemy.select(RetrievalSelection).filter_by(**fields).limit(1))
+        if row is None:
+            db.add(row := RetrievalSelection(id="sel-" + os.urandom(6).hex(), rank=rank, score=0.0, **fields))
+        where = {"session_id": event.session_id or caller.session_id, "turn_id": event.turn_id or caller.turn_id}
+        return {"id": row.id, "selection_id": row.id, **fields, "rank": row.rank, **where}
+
+
+def selection_id(
+    project: Project, caller: Caller, retrieval_event_id: str | None, result_type: str, result_id: str, rank: int = 1
+) -> str | None:
+    """For a read that may name the retrieval that led to it. It still answers where the store is read-only."""
+    if not (retrieval_event_id and project.db.writable):
+        return None
+    return str(select(project, caller, retrieval_event_id, result_type, result_id, rank)["id"])
 
 
 def record(db: Session, event: Data, at: str) -> None:
@@ -40,6 +91,8 @@ def record(db: Session, event: Data, at: str) -> None:
 
 def latest_selection(db: Session, decision_id: str, session_id: str | None) -> str | None:
     """When the session was last shown this decision, for an outcome that does not say."""
-    shown = select(RetrievalSelection.id).join(RetrievalEvent).where(RetrievalSelection.result_id == decision_id)
+    shown = (
+        sqlalchemy.select(RetrievalSelection.id).join(RetrievalEvent).where(RetrievalSelection.result_id == decision_id)
+    )
     here = shown.where(RetrievalEvent.session_id == session_id).order_by(RetrievalEvent.created_at.desc())
     return db.scalar(here.limit(1)) if session_id else None

@@ -7,15 +7,26 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from evercontext.errors import NotFoundError
-from evercontext.store.models import AgentSession, Candidate, Checkpoint, Decision, RetrievalSelection, Turn
+from evercontext.store.models import (
+    AgentSession,
+    Candidate,
+    Checkpoint,
+    Decision,
+    Event,
+    RetrievalEvent,
+    RetrievalSelection,
+    Turn,
+)
 
-Row = TypeVar("Row", AgentSession, Candidate, Checkpoint, Decision, RetrievalSelection, Turn)
+Row = TypeVar("Row", AgentSession, Candidate, Checkpoint, Decision, Event, RetrievalEvent, RetrievalSelection, Turn)
 
 _NAMES = {
     AgentSession: ("session", "`ec session list` shows them."),
     Candidate: ("candidate", "`ec decision candidates list` shows them."),
     Checkpoint: ("checkpoint", "`ec checkpoint list` shows them."),
     Decision: ("decision", "`ec decision list` shows them."),
+    Event: ("event", "`ec event list` shows them."),
+    RetrievalEvent: ("retrieval", "Use the retrieval_event_id of a search."),
     RetrievalSelection: ("selection", "Use one from an injected block or a search result."),
     Turn: ("turn", "`ec session show` lists a session's turns."),
 }
