@@ -9,7 +9,7 @@ from typing import Any
 from evercontext.domain import lifecycle
 
 FORMAT = 1
-DECISION = "decision"
+DECISION, LESSON = "decision", "lesson"
 GLOBAL = "global"  # the source of a note that follows its user into every repository
 EDITABLE = (
     *("title", "rationale", "scope", "rejected_alternatives", "supporting_evidence", "tags", "when"),

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any
 
-from evercontext.domain import anchors, moments, origins
+from evercontext.domain import anchors, assessments, moments, origins
 from evercontext.domain.records import FORMAT, GLOBAL, Operation
 
 MAX_BYTES = 5_000_000  # of any shared file
@@ -21,6 +21,7 @@ Check = Callable[[Any], object]
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,100}")
 _ENVELOPE = ("format", "id", "record_id", "type", "clone", "clock", "at", "author", "payload")
 _MAX_DEPTH = 30
+_COMMIT = re.compile(r"[0-9a-f]{40}(?:[0-9a-f]{24})?")
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
 _parsed_time = lru_cache(16)(moments.parse)  # the anchors of one operation share their time
 
@@ -146,6 +147,19 @@ def _list_of(check: Check) -> Check:
     return lambda value: isinstance(value, list) and all(map(check, value))
 
 
+def _one_of(*choices: str | None) -> Check:
+    return lambda value: value in choices
+
+
+def _is_commit(value: object) -> bool:
+    return isinstance(value, str) and bool(_COMMIT.fullmatch(value))
+
+
+def _is_stamp(value: Any) -> bool:
+    """Written as we write times, so that it sorts."""
+    return is_time(value) and value == moments.parse(value)
+
+
 def _is_name(value: object) -> bool:
     return isinstance(value, str) and bool(_NAME.fullmatch(value))
 
@@ -195,7 +209,7 @@ _ENVELOPE_CHECKS: dict[str, Check] = {
     **dict.fromkeys(("id", "record_id", "clone"), _is_name),
     **dict.fromkeys(("type", "author"), is_text),
     **dict.fromkeys(("format", "clock"), is_count),
-    "at": lambda value: is_time(value) and value == moments.parse(value),
+    "at": _is_stamp,
     "payload": lambda _: True,
 }
 _SEEN: dict[str, Check] = {"after": lambda value: isinstance(value, dict) and all(map(is_count, value.values()))}
@@ -210,6 +224,19 @@ _TEXTS: dict[str, Check] = {
     "enforce": lambda value: type(value) is bool,
 }
 _ANCHORS = {"anchors": _list_of(_is_anchor)}
+_VERDICT = {"verdict": _one_of(*assessments.VERDICTS), "made_by": _one_of(*assessments.MAKERS), "created_at": _is_stamp}
+_ASSESSED: dict[str, Check] = {
+    **dict.fromkeys((*assessments.TEXTS, "checkpoint_id"), is_optional_text),
+    "rule_verdict": _one_of(None, *assessments.VERDICTS),
+    "commit_hash": lambda value: value is None or _is_commit(value),
+    "files": _list_of(is_text),
+}
+_FEEDBACK = {
+    "feedback": _one_of(*assessments.FEEDBACKS),
+    "feedback_source": _one_of(assessments.PERSON, assessments.AGENT),
+}
+_GIVEN: dict[str, Check] = {"lesson_id": _is_name, "given_at": _is_stamp}
+_RELATED = {"relationship_type": _one_of(*assessments.RELATIONSHIPS), "target_id": _is_name}
 # By type: the fields that it needs, and those that it may have.
 _PAYLOADS: dict[str, tuple[dict[str, Check], dict[str, Check]]] = {
     "create": (_TITLE, _TEXTS | _ANCHORS | {"kind": _is_name, "source": is_text, "branch": is_optional_text}),
@@ -220,4 +247,11 @@ _PAYLOADS: dict[str, tuple[dict[str, Check], dict[str, Check]]] = {
     "outcome": ({"outcome_type": is_text}, {"note": is_optional_text, "inferred": lambda value: type(value) is bool}),
     "promote": ({}, {"round": is_text}),
     "redact": ({"operation": _is_name, "author": is_text, "payload": lambda value: isinstance(value, dict)}, {}),
+    "assess": (_VERDICT, _ASSESSED),
+    "feedback": (_FEEDBACK, _GIVEN | {"feedback_reason": is_optional_text}),
+    "revert": (
+        {"commit_hash": _is_commit, "undone": lambda value: type(value) is bool},
+        _GIVEN | {"reason": is_optional_text},
+    ),
+    **dict.fromkeys(("relate", "unrelate"), (_RELATED, {"note": is_optional_text})),
 }

@@ -16,6 +16,7 @@ from evercontext.domain import moments
 from evercontext.errors import EcError, GitError, StoreError
 from evercontext.services import following, indexing, inferring, ingest, opening, worktrees
 from evercontext.services.candidates import mining
+from evercontext.services.futures import keeping_up
 from evercontext.services.learning import watching
 from evercontext.services.project import Progress, Project
 from evercontext.services.purging import scrubbing
@@ -63,6 +64,7 @@ def _keep_up(project: Project) -> None:
             pass
         try:
             following.follow_all(project)
+            keeping_up.catch_up(project)
         except GitError as error:
             journal.note(project.locations, "following git", error)
         if not (ingest.can_drain(project) and ingest.drain(project, wait=0)):

@@ -19,7 +19,7 @@ from sqlalchemy.orm import Session
 from evercontext.errors import StoreError
 from evercontext.locations import bundled
 
-REVISION = "0005"
+REVISION = "0006"
 UNWRITABLE = (
     "The store is read-only here. In a sandboxed shell, use the MCP tools, "
     "such as ec_decision_create and ec_decision_outcome."
@@ -148,6 +148,7 @@ class Database:
             command.upgrade(settings, REVISION)
             if stored is not None:
                 log.refold_holding(session, _LATER_FIELDS)
+                log.refold_assessments(session)
 
 
 @lru_cache(16)

@@ -14,7 +14,7 @@ from sqlalchemy.orm import Session
 
 from evercontext.domain import moments, wire
 from evercontext.domain.records import Operation, Record, fold
-from evercontext.store import meta, projection
+from evercontext.store import assessments, meta, projection
 from evercontext.store.models import OperationRow
 
 Change = tuple[str, str, dict[str, Any]]  # record id, type, payload
@@ -80,7 +80,14 @@ def refold(session: Session, record_ids: Sequence[str]) -> None:
                 update(OperationRow).where(OperationRow.record_id.in_(gone)).values(payload=None, local=None)
             )
             projection.drop(session, gone)
+            assessments.drop(session, gone)
         projection.put(session, list(fold(found).values()))
+        assessments.put(session, [each for each in found if each.record_id not in gone])
+
+
+def refold_assessments(session: Session) -> None:
+    """An earlier version kept their operations, and passed over them."""
+    refold(session, session.scalars(select(OperationRow.record_id).filter_by(type="assess").distinct()).all())
 
 
 def refold_holding(session: Session, names: Sequence[str]) -> None:

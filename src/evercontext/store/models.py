@@ -323,6 +323,49 @@ class OutcomeRow(Base):
     note: Mapped[str | None]
 
 
+class Assessment(Base):
+    """With `logged`, the fold of operations, which travels. Without, derived from its checkpoint."""
+
+    __tablename__ = "assessments"
+    id: Mapped[str] = mapped_column(primary_key=True)
+    checkpoint_id: Mapped[str | None] = _points_to("checkpoints.id")
+    created_at: Mapped[str] = mapped_column(index=True)
+    verdict: Mapped[str]
+    made_by: Mapped[str]  # rule, model, person or agent
+    logged: Mapped[bool] = mapped_column(default=False)
+    failures: Mapped[int] = mapped_column(default=0)  # of a model, at revising it
+    commit_hash: Mapped[str | None] = mapped_column(index=True)  # after rewrites
+    lesson_id: Mapped[str | None] = mapped_column(index=True)  # the id that its lesson has, or would have
+    feedback_at: Mapped[str | None] = mapped_column(index=True)
+    rule_verdict: Mapped[str | None]
+    author: Mapped[str | None]
+    model_name: Mapped[str | None]
+    subject: Mapped[str | None]  # of the commit
+    impact_summary: Mapped[str | None]
+    roadmap_alignment: Mapped[str | None]
+    tidy_suggestion: Mapped[str | None]
+    diff_summary: Mapped[str | None]
+    feedback: Mapped[str | None]
+    feedback_reason: Mapped[str | None]
+    feedback_source: Mapped[str | None]  # person, agent or revert
+    feedback_by: Mapped[str | None]
+    reverted_by: Mapped[str | None]
+    revert_reason: Mapped[str | None]
+    files: Mapped[list[Any]]
+
+
+class AssessmentRelationship(Base):
+    """Its target may have been purged, or not have arrived. A decision's link to an assessment is an anchor."""
+
+    __tablename__ = "assessment_relationships"
+    id: Mapped[str] = mapped_column(primary_key=True)
+    source_id: Mapped[str] = _child_of("assessments.id", index=True)
+    target_id: Mapped[str] = mapped_column(index=True)
+    relationship_type: Mapped[str]
+    created_at: Mapped[str]
+    note: Mapped[str | None]
+
+
 # The review queue, which is this clone's own
 
 

@@ -16,6 +16,7 @@ from evercontext.store import log, meta, search_index
 from evercontext.store.models import (
     Agent,
     AgentSession,
+    Assessment,
     Candidate,
     CandidateSource,
     Checkpoint,
@@ -58,6 +59,9 @@ def erase(db: Session, record_ids: Collection[str]) -> None:
 
 def _erase_checkpoints(db: Session, which: ColumnElement[bool]) -> list[str]:
     """Returns the traces of those that had a snapshot."""
+    db.execute(
+        delete(Assessment).where(~Assessment.logged, Assessment.checkpoint_id.in_(select(Checkpoint.id).where(which)))
+    )
     rows = db.execute(delete(Checkpoint).where(which).returning(Checkpoint.id, Checkpoint.snapshot))
     return [wire.CHECKPOINT + row.id for row in rows if row.snapshot]
 

@@ -1,0 +1,1 @@
+"""Assessments of changes, the feedback on them, and the lessons that come of it."""
