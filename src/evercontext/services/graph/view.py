@@ -1,0 +1,82 @@
+"""One reading of the store, now or as of a moment, and the batched look-ups that sources of edges are made of."""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from sqlalchemy import ColumnElement, Row, Select, func, literal_column, select, true
+from sqlalchemy.orm import QueryableAttribute, Session
+
+from evercontext.domain.graph import Node
+from evercontext.services.graph.names import Names
+from evercontext.services.graph.past import Records
+from evercontext.services.project import Project
+
+Column = ColumnElement[Any] | QueryableAttribute[Any]
+DEPTH = 100  # rows read for one node from one table, the newest. So a hub costs no more than any other node
+
+
+class View:
+    def __init__(self, project: Project, db: Session, moment: str | None) -> None:
+        self.project, self.db, self.moment = project, db, moment
+        self.names, self.records = Names(project, db), Records(project, db, moment)
+
+    def by_then(self, time: Column) -> ColumnElement[bool]:
+        return time <= self.moment if self.moment else true()
+
+
+@contextmanager
+def viewing(project: Project, moment: str | None = None) -> Iterator[View]:
+    with project.db.read() as db:
+        yield View(project, db, moment)
+
+
+class Asked:
+    """The nodes whose edges are wanted. With `outward`, only those that start at them, but all of those."""
+
+    def __init__(self, view: View, nodes: Iterable[Node], *, outward: bool = False) -> None:
+        self.view, self.nodes, self.outward = view, dict.fromkeys(nodes), outward
+        self._ids: dict[str, list[str]] = defaultdict(list)
+        for kind, name in self.nodes:
+            self._ids[kind].append(name)
+
+    def ids(self, kind: str) -> list[str]:
+        """With the former names of files and commits."""
+        return list(dict.fromkeys(each for name in self._ids[kind] for each in self.view.names.all_of(kind, name)))
+
+    def rows(
+        self, query: Select[Any, *tuple[Any, ...]], **ends: QueryableAttribute[Any]
+    ) -> Iterator[Row[Any, *tuple[Any, ...]]]:
+        """Those that name an asked node, newest first. `ends` has an indexed column by type, the source's first."""
+        for kind, column in list(ends.items())[: 1 if self.outward else None]:
+            if not (ids := self.ids(kind)):
+                continue
+            rowid: Column = literal_column(f"{column.class_.__tablename__}.rowid")
+            if self.outward:
+                wanted = among(column, ids)
+            else:
+                keys = func.json_each(json.dumps(ids)).table_valued("value")
+                newest = query.with_only_columns(rowid, maintain_column_froms=True).where(column == keys.c.value)
+                newest = newest.order_by(rowid.desc()).limit(DEPTH).correlate(keys)
+                per_key = select(rowid).select_from(keys).join(column.class_, rowid.in_(newest))
+                wanted = rowid.in_(per_key.correlate(None))
+            yield from self.view.db.execute(query.where(wanted).order_by(rowid.desc()))
+
+    def scan(self, query: Select[Any, *tuple[Any, ...]], **ends: Column) -> Iterator[Row[Any, *tuple[Any, ...]]]:
+        """As `rows`, for ends that have no index: one pass each. A row says under `end` which node it names."""
+        for kind, column in list(ends.items())[: 1 if self.outward else None]:
+            if ids := self.ids(kind):
+                taken: dict[str, int] = defaultdict(int)
+                for row in self.view.db.execute(query.add_columns(column.label("end")).where(among(column, ids))):
+                    taken[row[-1]] += 1
+                    if self.outward or taken[row[-1]] <= DEPTH:
+                        yield row
+
+
+def among(column: Column, values: Iterable[str]) -> ColumnElement[bool]:
+    """IN, with one parameter however many values there are."""
+    return column.in_(select(func.json_each(json.dumps(list(values))).table_valued("value")))
