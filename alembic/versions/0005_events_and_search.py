@@ -31,7 +31,8 @@ def upgrade() -> None:
         sa.Column("signs", sa.LargeBinary(), nullable=False, index=True),
         sa.Column("vector", sa.LargeBinary(), nullable=False),
     )
-    op.execute("CREATE VIRTUAL TABLE content_search USING fts5(body, tokenize = \"ascii tokenchars '+#'\")")
+    for name in ("content_search", "event_search"):
+        op.execute(f"CREATE VIRTUAL TABLE {name} USING fts5(body, tokenize = \"ascii tokenchars '+#'\")")
 
     for name in ("consolidated_at", "keywords"):
         op.add_column("turns", sa.Column(name, sa.Text(), nullable=True))

@@ -11,7 +11,7 @@ import typer
 
 from evercontext import __version__
 from evercontext.cli.environment import example
-from evercontext.cli.output import warn
+from evercontext.cli.output import apply_settings, warn
 from evercontext.errors import EcError
 
 # Each module has an `app`. Only the one with the command is loaded.
@@ -25,7 +25,10 @@ _MODULES = {
     "check": ("check",),
     "context": ("context",),
     "notes": ("note",),
-    "history": ("search", "session"),
+    "search": ("search",),
+    "history": ("session",),
+    "events": ("event",),
+    "compact": ("compact",),
     "graph": ("graph",),
     "futures": ("futures",),
     "dashboard": ("dashboard",),
@@ -66,6 +69,7 @@ def main(
 def run(app: typer.Typer) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a legacy code page cannot show every title
         sys.stdout.reconfigure(errors="replace")
+    apply_settings()
     try:
         app(prog_name="ec")
     except (EcError, OSError) as error:

@@ -10,12 +10,13 @@ from evercontext.cli import output
 from evercontext.cli.environment import current_project, example, group
 from evercontext.cli.output import AsJson, emit, local_time, say, short
 from evercontext.domain.text import one_line
+from evercontext.services import outcomes, selections
 from evercontext.services.last_context import last_context
 from evercontext.services.project import Data
 from evercontext.services.sessions import shell_caller
 
 app = typer.Typer()
-context = group(app, "context", "What agents were shown.", "ec context last")
+context = group(app, "context", "What agents were shown, and what was made of it.", "ec context last")
 
 
 @context.command(epilog=example("ec context last"))
@@ -26,6 +27,37 @@ def last(
     """Show what was injected since the last prompt, and what just missed."""
     with current_project() as project:
         emit(last_context(project, shell_caller(project), session), as_json, _show)
+
+
+@context.command(epilog=example("ec context select evt-52c1f09a turn 5c1e09d2 --rank 2"))
+def select(
+    retrieval_event_id: Annotated[str, typer.Argument(help="From a search's --json.")],
+    result_type: Annotated[str, typer.Argument(help=", ".join(selections.RESULT_TYPES) + ".")],
+    result_id: Annotated[str, typer.Argument(help="Its id, or the start of it.")],
+    rank: Annotated[int, typer.Option(min=1, max=1_000_000, metavar="N", help="Its place in the results.")] = 1,
+    as_json: AsJson = False,
+) -> None:
+    """Record that a result was picked, and print the selection's id."""
+    with current_project() as project:
+        made = selections.select(project, shell_caller(project), retrieval_event_id, result_type, result_id, rank)
+    emit(made, as_json, lambda _: say(f"Selected {made['result_type']} {short(made['result_id'])} as {made['id']}."))
+
+
+@context.command(epilog=example("ec context apply code_reuse --selection-id sel-9f2c41d07a3b"))
+def apply(
+    application_type: Annotated[str, typer.Argument(help=", ".join(outcomes.APPLICATION_TYPES) + ".")],
+    selection_id: Annotated[str | None, typer.Option(metavar="ID", help="From `select`, or an injected block.")] = None,
+    source_type: Annotated[str | None, typer.Option(metavar="TYPE", help="Or what it was, such as decision.")] = None,
+    source_id: Annotated[str | None, typer.Option(metavar="ID", help="And which one.")] = None,
+    note: Annotated[str | None, typer.Option(help="How it was used.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Record the use of a result. Acting on a decision also counts as accepting it."""
+    source = {"selection_id": selection_id, "source_type": source_type, "source_id": source_id}
+    with current_project() as project:
+        made = outcomes.apply_context(project, shell_caller(project), application_type, **source, note=note)
+    told = f"Recorded {made['application_type']} of {made['source_type']} {short(made['source_id'])}."
+    emit(made, as_json, lambda _: say(told))
 
 
 def _show(result: Data) -> None:

@@ -3,27 +3,42 @@
 from __future__ import annotations
 
 import json
+import os
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from rich.console import Console
-from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeRemainingColumn
-from rich.progress import Progress as Bars
+from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from evercontext import config, files
+from evercontext.config.keys import KEYS
 from evercontext.domain.text import one_line, printable
+from evercontext.locations import discover
 
 if TYPE_CHECKING:
     from evercontext.services.project import Progress
 
+_USUAL_LIMIT = KEYS["display.max_results"].default
+
+
+def _limit(context: typer.Context, value: int) -> int:
+    """A command with a length of its own keeps it."""
+    source = context.get_parameter_source("limit")
+    is_usual = value == _USUAL_LIMIT and source is not None and source.name == "DEFAULT"
+    return config.load(discover(".")).integer("display.max_results") if is_usual else value
+
+
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Limit = Annotated[int, typer.Option("--limit", "-n", min=1, max=1_000_000, metavar="N", help="Most results to show.")]
+Limit = Annotated[
+    int, typer.Option("--limit", "-n", min=1, max=1_000_000, metavar="N", help="The most to take.", callback=_limit)
+]
 _WHEN = 'A date, "2 weeks ago" or a git ref.'
 Since = Annotated[str | None, typer.Option("--since", metavar="WHEN", help=_WHEN)]
 Until = Annotated[str | None, typer.Option("--until", metavar="WHEN", help=_WHEN)]
@@ -39,6 +54,13 @@ _COLOURS = {
     **dict.fromkeys(("superseded", "ended", "idle"), "dim"),
 }
 _stdout, _stderr = Console(), Console(stderr=True)
+
+
+def apply_settings() -> None:
+    if _stdout.is_terminal or _stderr.is_terminal:
+        with suppress(OSError):  # the working directory is gone, which the command will say
+            for console in (_stdout, _stderr) if not config.load(discover(".")).flag("display.color") else ():
+                console.no_color = True
 
 
 def emit(data: Any, as_json: bool, render: Callable[[Any], None]) -> None:
@@ -62,6 +84,16 @@ def labelled(label: str, state: str, text: str) -> None:
         _stdout.print(Text.assemble((printable(label), _COLOURS.get(state, "")), printable(text)), soft_wrap=True)
     else:
         print(printable(label + text))
+
+
+def highlighted(line: str, spans: Iterable[Sequence[int]], indent: int = 0) -> None:
+    text = Text(printable(line))
+    for start, end in spans:
+        text.stylize("bold yellow", start, end)
+    if _stdout.is_terminal:
+        _stdout.print(Padding(text, (0, 0, 0, indent), expand=False))
+    else:
+        print(" " * indent + text.plain)
 
 
 def diff(text: str) -> None:
@@ -101,6 +133,15 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]], empty: str) 
             print("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
 
 
+def save(path: str, text: str) -> None:
+    """A device or a pipe is written to, and a file replaced whole."""
+    if os.path.exists(path) and not os.path.isfile(path):
+        with open(path, "wb") as stream:
+            stream.write(text.encode())
+    else:
+        files.rewrite(path, text.encode(), 0o600)
+
+
 def short(identifier: str | None) -> str:
     return (identifier or "")[:8]
 
@@ -115,6 +156,9 @@ def progress() -> Iterator[Progress]:
     if not _stderr.is_terminal:
         yield _progress_lines()
         return
+    from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeRemainingColumn
+    from rich.progress import Progress as Bars
+
     columns = TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
     # It is drawn only when there is news: a timer would draw over ssh's prompt for a passphrase.
     with Bars(*columns, console=_stderr, transient=True, auto_refresh=False) as bars:

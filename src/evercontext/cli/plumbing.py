@@ -21,11 +21,13 @@ hook = group(
 
 
 @mcp.command(epilog=example("claude mcp add evercontext -- ec mcp serve"))
-def serve() -> None:
+def serve(
+    tools: Annotated[str, typer.Option(help="all, or core for the nine that daily work needs.")] = "all",
+) -> None:
     """Serve this repository's decisions over standard input and output."""
     from evercontext.mcp.server import serve_stdio  # the MCP library takes about a second to import
 
-    serve_stdio()
+    serve_stdio(tools)
 
 
 @hook.command(epilog=example("ec hook handle --type UserPromptSubmit < payload.json"))

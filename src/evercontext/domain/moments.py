@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 _HOURS = {"second": 1 / 3600, "minute": 1 / 60, "hour": 1, "day": 24, "week": 168, "month": 730.5, "year": 8766}
 _SHORT = {"min": "minute", "h": "hour", "d": "day", "w": "week", "y": "year"}
-_AGO = rf"(\d{{1,6}}|an?|one|last)[ .]*({'|'.join([*_HOURS, *_SHORT])})s?(?:[ .]+ago)?"
+_AGO = rf"(?:(\d{{1,6}})[ .]*|(?:an?|one|last)[ .]+)({'|'.join([*_HOURS, *_SHORT])})s?(?:[ .]+ago)?"
 
 
 def stamp(moment: datetime) -> str:
@@ -42,7 +42,7 @@ def relative(text: str, *, end_of_day: bool = False) -> str | None:
         return parse(day.isoformat(), end_of_day=end_of_day)
     if not (parts := re.fullmatch(_AGO, text)):
         return now() if text == "now" else None
-    hours = (int(parts[1]) if parts[1].isdigit() else 1) * _HOURS[_SHORT.get(parts[2], parts[2])]
+    hours = int(parts[1] or 1) * _HOURS[_SHORT.get(parts[2], parts[2])]
     return ago(hours=min(hours, time.time() / 3600))
 
 

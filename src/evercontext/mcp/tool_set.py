@@ -14,6 +14,8 @@ from evercontext.services.project import Caller, Data, Project
 from evercontext.services.sessions import mcp_caller, worktree_of
 
 Limit = Annotated[int, Field(ge=1, le=1000)]
+Offset = Annotated[int, Field(ge=0, le=1_000_000)]
+Hops = Annotated[int, Field(ge=0, le=3)]
 Repos = list[str] | str | None
 Tool = TypeVar("Tool", bound=Callable[..., Data])
 
@@ -64,12 +66,16 @@ class ToolSet:
         if not repos:
             with self._open(context, session_id) as (project, caller):
                 return ask(project, caller)
-        names = [repos] if isinstance(repos, str) else repos
+        names = names_of(repos)
 
         def there(project: Project) -> Data:
             return ask(project, Caller("mcp"))
 
         return across.merged(names, there, *listed) if listed else across.first(names, there)
+
+
+def names_of(repos: list[str] | str) -> list[str]:
+    return [repos] if isinstance(repos, str) else repos
 
 
 def listing(result: Data, include_filter_stats: bool = False) -> Data:

@@ -18,6 +18,7 @@ _ORDERS = ("score", "last_activity_at", "created_at")  # the first that the rows
 def merged(names: Sequence[str], ask: Callable[[Project], Data], listed: str, limit: int) -> Data:
     """Of results that have their rows under `listed`. Each row says which repository it is from."""
     answers, warnings = _answers(names, ask)
+    warnings += [f"{origin['repo_name']}: {each}" for origin, answer in answers for each in answer.get("warnings", ())]
     lists = [[row | origin for row in answer[listed]] for origin, answer in answers]
     in_turns = [row for row in chain.from_iterable(zip_longest(*lists)) if row]
     found = list({(row.get("id"), row.get("global") or at): row for at, row in enumerate(in_turns, 2)}.values())

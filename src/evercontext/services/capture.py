@@ -17,7 +17,7 @@ from evercontext.services import commit_events, edits, selections, worktrees
 from evercontext.services.privacy import Privacy
 from evercontext.services.project import Data, Project
 from evercontext.services.sessions import EXCLUDED, find_turn, summarise
-from evercontext.store import meta, search_index
+from evercontext.store import content_index, meta, search_index
 from evercontext.store.models import Agent, AgentSession, OperationRow, ToolCall, Turn
 
 MAX_TEXT = 200_000
@@ -101,6 +101,7 @@ def _session_end(event: _Event) -> None:
     event.session.ended_at = event.at
     _close(event.turn())
     summarise(event.db, event.session)
+    meta.request_job(event.db, meta.EMBED)
     if event.fields.get("checkpoint") and event.session.total_turns:
         try:
             commit_events.record_session_end(event.project, event.db, event.fields, event.session.session_title)
@@ -119,7 +120,7 @@ def _prompt(event: _Event) -> None:
         turn.turn_status = EXCLUDED
     elif turn.turn_status != EXCLUDED:  # a message typed mid-turn extends the turn
         turn.user_message = joined(turn.user_message, event.text())
-        turn.prompt_event = event.name
+        turn.prompt_event, turn.consolidated_at = event.name, None
         search_index.put_text(event.db, turn)
         summarise(event.db, event.session)
 
@@ -137,7 +138,7 @@ def _stop(event: _Event) -> None:
         turn.assistant_summary = joined(turn.assistant_summary, event.text()) or None
     search_index.put_text(event.db, turn)
     summarise(event.db, event.session)
-    turn.mined = False
+    turn.mined, turn.consolidated_at = False, None
 
 
 def _tool(event: _Event) -> None:
@@ -170,6 +171,7 @@ def _tool(event: _Event) -> None:
         error=event.text("error", MAX_DETAIL),
     )
     event.db.add(call)
+    _grown(event, turn)
     if call.edited and call.file:
         observer.edited(call)
     elif fields.get("shell") and not starts:
@@ -184,6 +186,14 @@ def _subagent(event: _Event) -> None:
     agent.ended_at = event.at if event.fields["type"] == "agent_stop" else None
     if not event.is_excluded():
         agent.reply = event.text() or agent.reply
+        _grown(event, event.db.scalar(select(Turn).where(Turn.id == agent.turn_id)))
+
+
+def _grown(event: _Event, turn: Turn | None) -> None:
+    """A background call or subagent can end long after its turn did."""
+    if turn:
+        turn.consolidated_at = None
+        content_index.outdate(event.db, turn.number)
 
 
 def _agent(event: _Event, turn: Turn | None) -> Agent:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import cached_property, partial
 
-from sqlalchemy import delete, select
+from sqlalchemy import Select, delete, func, select
 from sqlalchemy.dialects.sqlite import insert
 
 from evercontext.config.keys import DEFAULT_MODEL
@@ -14,9 +14,10 @@ from evercontext.providers import encoders, word_cache, word_table
 from evercontext.recall.semantic import word_table_path
 from evercontext.services.project import Progress, Project
 from evercontext.store import log, meta, projection
-from evercontext.store.models import Decision, Vector, Word
+from evercontext.store.models import Decision, Turn, TurnVector, Vector, Word
 
 _BATCH = 32
+_OF_A_TEXT = 400  # characters of a prompt, and of a reply: they say at the start what they are about
 
 
 def use_model(project: Project, name: str, progress: Progress, *, reset: bool = False) -> None:
@@ -27,8 +28,8 @@ def use_model(project: Project, name: str, progress: Progress, *, reset: bool = 
         encoders.load(name, download=True)
     with project.db.write() as db:
         if reset or meta.get(db, "model") != name:
-            db.execute(delete(Vector))
-            db.execute(delete(Word))
+            for table in (Vector, TurnVector, Word):
+                db.execute(delete(table))
         meta.put(db, "model", name)
         meta.put(db, "word_table", word_cache.file_name(name))
         meta.request_job(db, meta.EMBED)
@@ -62,6 +63,28 @@ class Embedder:
             progress("Embedding decisions", len(waiting), len(waiting))
         return len(waiting)
 
+    def run_on_turns(self, progress: Progress, most: int | None = None) -> int:
+        """The newest first. One that is under way waits until it has ended."""
+        lacking = Turn.turn_number > 0, Turn.number.not_in(select(TurnVector.number))
+        with self._project.db.read() as db:
+            numbers = sorted(db.scalars(select(Turn.number).where(*lacking)), reverse=True)[:most]
+        done = 0
+        for start in range(0, len(numbers), 4 * _BATCH):
+            progress("Embedding turns", start, len(numbers))
+            chosen = _openings().where(Turn.number.in_(numbers[start : start + 4 * _BATCH]))
+            with self._project.db.read() as db:
+                rows = db.execute(chosen).all()
+            if not rows:
+                continue
+            vectors = self._encoder.encode(["\n".join(filter(None, row[1:])) for row in rows])
+            with self._project.db.write() as db:
+                unchanged = set(db.execute(chosen))  # it may have gone on, or been purged
+                for row, vector, blob in zip(rows, vectors, word_table.quantized(vectors), strict=True):
+                    if row in unchanged:
+                        db.merge(TurnVector(number=row[0], signs=word_table.sign_bits(vector), vector=blob))
+            done += len(rows)
+        return done
+
     def _embed(self, records: list[Record]) -> None:
         texts = [projection.embedded_text(record) for record in records]
         # Alone, the whole text's vector drowns the title, which is where the choice is named.
@@ -82,3 +105,8 @@ class Embedder:
                 unchanged = Decision.id == record.id, Decision.text_hash == projection.text_hash(record)
                 if number := db.scalar(select(Decision.number).where(*unchanged)):
                     db.merge(Vector(number=number, signs=word_table.sign_bits(vector), vector=blob))
+
+
+def _openings() -> Select[int, str, str, str]:
+    texts = (func.substr(each, 1, _OF_A_TEXT) for each in (Turn.user_message, Turn.assistant_summary, Turn.keywords))
+    return select(Turn.number, *texts).where(Turn.turn_number > 0, Turn.turn_status != "in_progress")

@@ -10,16 +10,20 @@ from typing import Any
 from filelock import FileLock, Timeout
 from sqlalchemy import Select, func, select
 
+from evercontext.config import Config
 from evercontext.config.keys import DEFAULT_MODEL
 from evercontext.locations import Locations
 from evercontext.providers import word_cache
 from evercontext.recall.semantic import word_table_path
 from evercontext.services import settings
+from evercontext.services.content_indexing import index_contents
 from evercontext.services.project import Data, Progress, Project, no_progress
 from evercontext.services.symbol_search import index_symbols
 from evercontext.store import log, meta, projection, search_index
-from evercontext.store.models import AgentSession, Decision, Turn
+from evercontext.store.models import AgentSession, Decision, Event, Turn
 from evercontext.wake import wake_worker
+
+_TURNS_A_RUN = 2_000
 
 
 def rebuild_indexes(
@@ -29,15 +33,17 @@ def rebuild_indexes(
     counts = _rebuild_full_text(project, progress)
     counts["source_files"] = index_symbols(project, progress)
     embedded = 0
+    index_contents(project, progress)
     if semantic or model:
         from evercontext.services.embedding import Embedder, use_model
 
-        name = model or project.config.text("index.embed_model")
+        name = model or chosen_model(project.config)
         name = os.path.abspath(name) if name != DEFAULT_MODEL and os.path.isdir(name) else name
         with _foreground(project.locations, progress):
             use_model(project, name, progress, reset=force)
-            embedded = Embedder(project, name).run(progress)
-        if name != project.config.text("index.embed_model"):
+            embedded = (embedder := Embedder(project, name)).run(progress)
+            counts["embedded_turns"] = embedder.run_on_turns(progress)
+        if name != chosen_model(project.config):
             settings.set_value(project.locations, "index.embed_model", name)
     state = ranking_state(project)
     if state["model"] and state["not_embedded"]:  # made meanwhile, by a command whose worker stood back
@@ -46,13 +52,21 @@ def rebuild_indexes(
 
 
 def embed_pending(project: Project, progress: Progress) -> None:
-    """The worker's job. It downloads nothing, and keeps to one core."""
+    """The worker's job. It downloads nothing, keeps to one core, and leaves most of a large import to later runs."""
     with project.db.read() as db:
         name = meta.get(db, "model")
     if name and project.config.flag("decisions.auto_embed"):
         from evercontext.services.embedding import Embedder
 
-        Embedder(project, name, threads=1).run(progress)
+        (embedder := Embedder(project, name, threads=1)).run(progress)
+        if project.config.flag("index.auto_embed"):
+            embedder.run_on_turns(progress, _TURNS_A_RUN)
+    index_contents(project, progress, 10 * _TURNS_A_RUN)
+
+
+def chosen_model(settings: Config) -> str:
+    is_set = "index.embed_model" in settings.overrides
+    return settings.text("index.embed_model") if is_set else settings.text("search.semantic_model")
 
 
 def ranking_state(project: Project) -> Data:
@@ -114,10 +128,11 @@ def _rebuild_full_text(project: Project, progress: Progress) -> Data:
         kept: dict[str, Select[Any]] = {
             "turns": select(Turn).where(Turn.turn_number.is_not(None)),
             "sessions": select(AgentSession),
+            "events": select(Event),
         }
         for label, rows in kept.items():
             total = counts[label] = db.scalar(select(func.count()).select_from(rows.subquery())) or 0
             for at, row in enumerate(db.scalars(rows.execution_options(yield_per=500)), 1):
-                search_index.put_text(db, row)
+                search_index.put_text(db, row, same_meaning=True)
                 progress(f"Indexing {label}", at, total)
     return counts

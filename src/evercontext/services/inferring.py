@@ -7,19 +7,21 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from sqlalchemy import func, select, update
+from sqlalchemy import ColumnElement, func, select, update
 from sqlalchemy.orm import Session
 
 from evercontext.domain import anchors, lifecycle, moments
+from evercontext.domain.records import DECISION
 from evercontext.errors import GitError
 from evercontext.git.differences import Difference
 from evercontext.locations import discover
 from evercontext.services import sessions
 from evercontext.services.decision_views import describe
-from evercontext.services.project import Project
+from evercontext.services.project import Data, Progress, Project, no_progress
 from evercontext.store import log
 from evercontext.store.models import (
     AgentSession,
+    Decision,
     Edit,
     OutcomeRow,
     RetrievalEvent,
@@ -28,11 +30,12 @@ from evercontext.store.models import (
     Turn,
 )
 
-APPLIED, IGNORED = "accepted", "ignored"
+APPLIED, REFINED, IGNORED = "accepted", "refined", "ignored"
 
 _UNASKED = ("prompt", "late")  # a decision that came with a file that was only read, or with a search, may be passed by
 _NOTES = {
     "edited": "Inferred: the session went on to edit its files.",
+    "adapted": "Inferred: the session edited its files, and recorded another decision on them.",
     "violated": "Inferred: the session left a violation of its checks.",
     "elsewhere": "Inferred: the session went on, and never edited its files.",
 }
@@ -50,18 +53,46 @@ def infer_due(project: Project) -> None:
     """For each session that has ended, or fallen silent: one that is killed never ends."""
     if not project.db.writable:
         return
-    is_idle = AgentSession.last_activity_at < moments.ago(hours=sessions.IDLE_HOURS)
     is_new = func.coalesce(AgentSession.inferred_at, "") < AgentSession.last_activity_at
     were_shown = select(AgentSession).where(AgentSession.id.in_(select(RetrievalEvent.session_id)))
     with project.db.read() as db:
-        due = db.scalars(were_shown.where(AgentSession.ended_at.is_not(None) | is_idle, is_new)).all()
+        due = db.scalars(were_shown.where(_is_over(), is_new)).all()
+    flag = project.config.flag
+    wanted = flag("decisions.infer_ignored_on_session_end"), flag("decisions.infer_applied_on_session_end")
     for session in due:
-        found = list(_infer(project, session))
+        found = [each for each in _infer(project, session) if wanted[_kind_of(each[2]) != IGNORED]]
         with project.db.write() as db:
             done = update(AgentSession).filter_by(id=session.id).values(inferred_at=session.last_activity_at)
             if db.scalar(done.returning(AgentSession.id)):  # unless it was purged meanwhile
                 for decision_id, shown, reason in found:
                     _record(project, db, session.id, decision_id, shown, reason)
+
+
+def backfill_applied(project: Project, *, apply: bool = False, progress: Progress = no_progress) -> Data:
+    """For sessions that ended while inference was off, or before there was any. It overturns nothing."""
+    were_shown = select(RetrievalEvent.session_id).join(RetrievalSelection)
+    with project.db.read() as db:
+        ended = db.scalars(select(AgentSession).where(AgentSession.id.in_(were_shown), _is_over())).all()
+        known = {tuple(row) for row in db.execute(select(OutcomeRow.session_id, OutcomeRow.decision_id))}
+    found = []
+    for done, session in enumerate(ended):
+        progress("Reading sessions", done, len(ended))
+        for name, shown, reason in _infer(project, session):
+            if _kind_of(reason) != IGNORED and (session.id, name) not in known:
+                with project.db.write() if apply else project.db.read() as db:
+                    if apply:
+                        _record(project, db, session.id, name, shown, reason)
+                    fields = {"session_id": session.id, "decision_id": name, "outcome_type": _kind_of(reason)}
+                    found += [fields | {"title": each["title"]} for each in describe(project, db, [name])]
+    return {"dry_run": not apply, "sessions": len(ended), "outcomes": found, "count": len(found)}
+
+
+def _is_over() -> ColumnElement[bool]:
+    return AgentSession.ended_at.is_not(None) | (AgentSession.last_activity_at < moments.ago(hours=sessions.IDLE_HOURS))
+
+
+def _kind_of(reason: str) -> str:
+    return {"edited": APPLIED, "adapted": REFINED}.get(reason, IGNORED)
 
 
 def _infer(project: Project, session: AgentSession) -> Iterator[tuple[str, _Shown, str]]:
@@ -74,6 +105,12 @@ def _infer(project: Project, session: AgentSession) -> Iterator[tuple[str, _Show
     with project.db.read() as db:
         shown, edits, turns = _first_shown(db, session.id), _edits(db, session.id), db.scalars(its_turns).all()
         decisions, warned = describe(project, db, list(shown)), set(db.scalars(answered))
+        its_own = select(Decision.id).filter_by(session_id=session.id, kind=DECISION)
+        made = (
+            describe(project, db, db.scalars(its_own).all())
+            if project.config.flag("decisions.infer_outcome_type")
+            else []
+        )
     violated = warned and warned & _violated(project, session, edits)
     for decision in (each for each in decisions if each["staleness_status"] in (lifecycle.FRESH, lifecycle.STALE)):
         name, first = decision["id"], shown[decision["id"]]
@@ -81,7 +118,9 @@ def _infer(project: Project, session: AgentSession) -> Iterator[tuple[str, _Show
         if name in violated:
             yield name, first, "violated"
         elif times and max(times) > first.at:
-            yield name, first, "edited"
+            later = [each for each in made if each["id"] != name and each["created_at"] > first.at]
+            same_code = any(set(each["files"]) & set(decision["files"]) for each in later)
+            yield name, first, "adapted" if same_code else "edited"
         elif decision["files"] and not times and first.source in _UNASKED and sum(at > first.at for at in turns) >= gap:
             yield name, first, "elsewhere"
 
@@ -121,13 +160,9 @@ def _violated(project: Project, session: AgentSession, edits: list[tuple[str, st
 
 def _record(project: Project, db: Session, session_id: str, decision_id: str, shown: _Shown, reason: str) -> None:
     """Unless the session has reported one. A session that was resumed may overturn what was inferred before."""
-    kind, flag = APPLIED if reason == "edited" else IGNORED, project.config.flag
-    wanted = {
-        APPLIED: flag("decisions.infer_applied_on_session_end"),
-        IGNORED: flag("decisions.infer_ignored_on_session_end"),
-    }
+    kind = _kind_of(reason)
     earlier = db.scalars(select(OutcomeRow).filter_by(session_id=session_id, decision_id=decision_id)).all()
-    if wanted[kind] and all(each.inferred and each.outcome_type != kind for each in earlier):
+    if all(each.inferred and each.outcome_type != kind for each in earlier):
         outcome = {"outcome_type": kind, "note": _NOTES[reason], "inferred": True}
         local = {"retrieval_selection_id": shown.selection_id, "session_id": session_id, "turn_id": shown.turn_id}
         log.write(

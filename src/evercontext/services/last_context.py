@@ -11,6 +11,7 @@ from evercontext.domain import moments
 from evercontext.domain.text import clip
 from evercontext.errors import NotFoundError
 from evercontext.services.decision_views import titles
+from evercontext.services.masking import masked
 from evercontext.services.project import Caller, Data, Project
 from evercontext.services.sessions import find_turn
 from evercontext.store.lookup import find
@@ -40,7 +41,7 @@ def last_context(project: Project, caller: Caller, session_id: str | None = None
 
     return {
         "session_id": first["session"],
-        "prompt": clip(turn.user_message, 500) if turn and turn.turn_number else None,
+        "prompt": clip(masked(project, turn.user_message), 500) if turn and turn.turn_number else None,
         "at": moments.from_epoch(first["time"]),
         "latency_ms": first["latency_ms"],
         "missed_deadline": first["missed"],

@@ -1,40 +1,126 @@
-"""Plain-text search of what was captured."""
+"""Searching what was captured: turns, their content, sessions and events."""
 
 from __future__ import annotations
 
-from evercontext.domain.terms import stem, words
-from evercontext.domain.text import one_line, storable
-from evercontext.errors import InvalidInputError
-from evercontext.services.project import Data, Project
-from evercontext.services.sessions import describe_session, describe_turns
-from evercontext.store import search_index
-from evercontext.store.models import AgentSession, Turn
+from collections.abc import Sequence
+from dataclasses import replace
 
-_SNIPPET = 160
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from evercontext.config.keys import SEARCH_MODES
+from evercontext.errors import StoreError
+from evercontext.services import across, selections
+from evercontext.services.content_indexing import index_contents
+from evercontext.services.decision_views import checked_choice
+from evercontext.services.finding import results
+from evercontext.services.finding.corpus import Corpus
+from evercontext.services.finding.matching import Match, Matcher
+from evercontext.services.finding.narrowing import Narrowing
+from evercontext.services.finding.request import (
+    CONTENT,
+    DECISION,
+    EVENT,
+    FTS,
+    HYBRID,
+    SEMANTIC,
+    SESSION,
+    TARGETS,
+    Request,
+    checked_query,
+)
+from evercontext.services.project import Caller, Data, Progress, Project, no_progress
+from evercontext.store.models import AgentSession, Event, Turn
+
+__all__ = ["Request", "checked_query", "search", "search_across", "search_sessions", "search_turns"]
+
+_TURNS_FOR_SESSIONS = 500
+
+
+def search(project: Project, caller: Caller, request: Request, progress: Progress = no_progress) -> Data:
+    """One page of results, and the offset of the next if there is one."""
+    mode = checked_choice("search type", request.mode or project.config.text("search.default_mode"), SEARCH_MODES)
+    target = checked_choice("target", request.target, TARGETS)
+    request = replace(request, query=checked_query(request.query), mode=mode, target=target)
+    matcher = Matcher(project, request.query, mode)
+    if target == CONTENT and mode in (HYBRID, FTS):
+        _catch_up(project, matcher, progress)
+    with project.db.read() as db:
+        narrowing = Narrowing(project, db, request)
+        if target == DECISION:
+            from evercontext.services.finding.decisions import decisions_page
+
+            found, more = decisions_page(project, caller, request, narrowing.as_of, matcher.find)
+        else:
+            found, more = _page(project, db, request, matcher, narrowing)
+    if request.expand and found:
+        from evercontext.services.graph.expansion import neighbours
+
+        seeds = [(row["type"], row["id"]) for row in found]
+        around = neighbours(project, seeds, request.expand, as_of=narrowing.as_of)
+        found = [row | {"neighbours": around.get(seed, [])} for row, seed in zip(found, seeds, strict=True)]
+    event_id = selections.note_search(project, caller, [row["id"] for row in found])
+    return {
+        "results": [
+            row | {"rank": at, "retrieval_event_id": event_id} for at, row in enumerate(found, request.offset + 1)
+        ],
+        "count": len(found),
+        "retrieval_event_id": event_id,
+        "search_type": mode,
+        "next_offset": request.offset + request.limit if more else None,
+        "warnings": list(dict.fromkeys(matcher.warnings)),
+    }
+
+
+def search_across(names: Sequence[str], caller: Caller, request: Request) -> Data:
+    """The repositories take turns, since their scores do not compare."""
+    end = request.offset + request.limit
+    each = replace(request, offset=0, limit=end + 1, base=None)
+    merged = across.merged(names, lambda project: search(project, caller, each), "results", end + 1)
+    found = merged["results"][request.offset : end]
+    more = {"retrieval_event_id": None, "next_offset": end if merged["count"] > end else None}
+    return merged | {"results": found, "count": len(found)} | more
 
 
 def search_turns(project: Project, query: str, limit: int = 20) -> list[Data]:
-    with project.db.read() as db:
-        turns = describe_turns(db, search_index.find_rows(db, Turn, checked_query(query), limit))
-    return [turn | {"snippet": _snippet(query, turn["user_message"], turn["assistant_summary"])} for turn in turns]
+    return list(search(project, Caller(), Request(query, HYBRID, limit=limit))["results"])
 
 
 def search_sessions(project: Project, query: str, limit: int = 20) -> list[Data]:
-    with project.db.read() as db:
-        sessions = map(describe_session, search_index.find_rows(db, AgentSession, checked_query(query), limit))
-        return [session | {"snippet": _snippet(query, session["session_summary"])} for session in sessions]
+    return list(search(project, Caller(), Request(query, HYBRID, SESSION, limit=limit))["results"])
 
 
-def checked_query(query: str) -> str:
-    if not query.strip():
-        raise InvalidInputError("The query is empty. Give a word or two to look for.")
-    return storable(query.strip())[:5_000]
+def _catch_up(project: Project, matcher: Matcher, progress: Progress) -> None:
+    try:
+        with project.db.waiting(1):
+            index_contents(project, progress)
+    except StoreError:
+        matcher.warnings.append("The latest turns' content is not indexed yet. The regex mode reads it all.")
 
 
-def _snippet(query: str, *texts: str | None) -> str:
-    text = one_line(" → ".join(filter(None, texts)))
-    lower = text.lower()
-    needles = [query.lower(), *words(query), *map(stem, words(query))]
-    at = next((found for needle in needles if (found := lower.find(needle)) >= 0), 0)
-    start = 0 if at < _SNIPPET // 2 else at - _SNIPPET // 4
-    return "…" * (start > 0) + text[start : start + _SNIPPET] + "…" * (start + _SNIPPET < len(text))
+def _page(
+    project: Project, db: Session, request: Request, matcher: Matcher, narrowing: Narrowing
+) -> tuple[list[Data], bool]:
+    turns, end = Corpus(db, Turn, narrowing.turns(), request.target == CONTENT), request.offset + request.limit
+    others = {SESSION: Corpus(db, AgentSession, narrowing.sessions()), EVENT: Corpus(db, Event, narrowing.events())}
+    corpus = others.get(request.target, turns)
+    matches, through = matcher.matches(corpus, end + 1), dict[int, int]()
+    if request.target == SESSION and len(matches) <= end and request.mode in (HYBRID, SEMANTIC):
+        matches, through = _with_sessions_of(db, matches, matcher.matches(turns, _TURNS_FOR_SESSIONS))
+    shown = matches[request.offset : end]
+    found = results.described(project, corpus, shown, matcher.find)
+    texts = results.texts_of(turns, [through[match.number] for match in shown if match.number in through])
+    for row, match in zip(found, shown, strict=True):
+        row |= results.excerpt(project, texts[through[match.number]], matcher.find) if match.number in through else {}
+    return found, len(matches) > end
+
+
+def _with_sessions_of(db: Session, own: list[Match], turns: list[Match]) -> tuple[list[Match], dict[int, int]]:
+    """A summary tells only how a session began and ended. Returns the turn by which each further one was found."""
+    pairs = select(Turn.number, AgentSession.number).join(AgentSession)
+    session_of = {row[0]: row[1] for row in db.execute(pairs.where(Turn.number.in_([each.number for each in turns])))}
+    found, through = {match.number: match for match in own}, {}
+    for match in turns:
+        if (number := session_of[match.number]) not in found:
+            found[number], through[number] = replace(match, number=number), match.number
+    return list(found.values()), through

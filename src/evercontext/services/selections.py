@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
 import os
+from collections.abc import Sequence
 from typing import Any
 
 import sqlalchemy
 from sqlalchemy.orm import Session
 
+from evercontext import inbox
+from evercontext.domain import moments
 from evercontext.errors import InvalidInputError
 from evercontext.services.project import Caller, Data, Project
 from evercontext.services.sessions import find_turn, known_session
@@ -61,7 +66,26 @@ def selection_id(
     return str(select(project, caller, retrieval_event_id, result_type, result_id, rank)["id"])
 
 
+def note_search(project: Project, caller: Caller, result_ids: Sequence[str]) -> str | None:
+    """The retrieval that a pick can name. The same results for the same turn, on one day, are one retrieval."""
+    if not project.db.writable:
+        return None
+    facts = json.dumps([caller.session_id, caller.turn_id, moments.now()[:10], *result_ids])
+    event_id = "evt-" + hashlib.sha256(facts.encode()).hexdigest()[:16]
+    event: Data = {
+        "type": "retrieval",
+        "id": event_id,
+        "source": "history",
+        "selections": [],
+        "session": caller.session_id,
+    }
+    inbox.put(project.locations, event)  # so that a read never waits for the write lock
+    return event_id
+
+
 def record(db: Session, event: Data, at: str) -> None:
+    if event["source"] == "history" and db.get(RetrievalEvent, event["id"]) is not None:
+        return
     session_id = known_session(db, event.get("session"))  # none while capture is off
     turn = find_turn(db, session_id, event.get("prompt_id")) if session_id else None
     db.add(

@@ -11,8 +11,9 @@ from sqlalchemy.orm import Session
 
 from evercontext.agents import claude
 from evercontext.domain import moments, summaries
-from evercontext.errors import InvalidInputError
+from evercontext.errors import InvalidInputError, NotFoundError
 from evercontext.locations import Locations, discover
+from evercontext.services.masking import masked
 from evercontext.services.project import Caller, Data, Project
 from evercontext.store import search_index
 from evercontext.store.lookup import find
@@ -28,7 +29,7 @@ IDLE_HOURS = 4  # a killed session never ends, so one that is silent this long n
 def list_sessions(project: Project, limit: int = 20) -> list[Data]:
     with project.db.read() as db:
         newest = select(AgentSession).order_by(AgentSession.last_activity_at.desc()).limit(limit)
-        return [describe_session(session) for session in db.scalars(newest)]
+        return masked(project, [describe_session(session) for session in db.scalars(newest)])
 
 
 def show_session(project: Project, session_id: str) -> Data:
@@ -38,19 +39,29 @@ def show_session(project: Project, session_id: str) -> Data:
         names = ("id", "agent_type", "turn_id", "started_at", "ended_at", "reply")
         held = select(Turn.id, Turn.content).where(Turn.session_id == session.id, Turn.content.is_not(None))
         contents = {row.id: row.content for row in db.execute(held)}
-        return describe_session(session) | {
+        found = describe_session(session) | {
             "agents": [{name: getattr(agent, name) for name in names} for agent in agents],
             "turns": [turn | {"content": contents.get(turn["id"])} for turn in recent_turns(db, session.id, None)],
         }
+    return masked(project, found)
 
 
 def current_session(project: Project, caller: Caller) -> Data | None:
     """The caller's own session, or else the one most recently active in this worktree."""
     with project.db.read() as db:
-        if caller.session_id:
-            return describe_session(find(db, AgentSession, caller.session_id))
-        session = db.scalar(active_sessions(project.locations.worktree_key).limit(1))
-        return describe_session(session) if session else None
+        own = find(db, AgentSession, caller.session_id) if caller.session_id else None
+        session = own or db.scalar(active_sessions(project.locations.worktree_key).limit(1))
+        return masked(project, describe_session(session)) if session else None
+
+
+def meant_session(db: Session, caller: Caller, session_id: str | None, worktree: str) -> AgentSession:
+    """The one that is named, the caller's own, or else the last to be active, in this worktree if possible."""
+    if named := session_id or caller.session_id:
+        return find(db, AgentSession, named)
+    nearest = (AgentSession.worktree == worktree).desc(), AgentSession.last_activity_at.desc()
+    if (session := db.scalar(select(AgentSession).order_by(*nearest).limit(1))) is None:
+        raise NotFoundError("There is no session yet. They appear once you use Claude Code here.")
+    return session
 
 
 def shell_caller(project: Project) -> Caller:
@@ -139,11 +150,13 @@ def words_of(
 def summarise(db: Session, session: AgentSession) -> None:
     for name, text in words_of(db, session).items():
         setattr(session, name, text)
+    session.session_summary = " ".join(filter(None, [session.intent, session.session_summary])) or None
     search_index.put_text(db, session)
 
 
 def recount(db: Session, session: AgentSession) -> None:
     """After some of its turns were erased."""
+    session.intent = None
     session.total_turns = db.scalar(select(func.count(Turn.turn_number)).where(Turn.session_id == session.id)) or 0
     summarise(db, session)
 
@@ -172,7 +185,7 @@ def describe_turns(db: Session, turns: Sequence[Turn]) -> list[Data]:
 
 def _describe_turn(turn: Turn, calls: list[ToolCall]) -> Data:
     names = ("session_id", "turn_number", "turn_status", "timestamp", "user_message", "assistant_summary")
-    stamps = ("model_name", "git_commit_hash", "git_branch")
+    stamps = ("model_name", "git_commit_hash", "git_branch", "consolidated_at")
     of_a_call = ("tool", "status", "file", "detail", "error", "agent_id")
     return {
         "id": turn.id,

@@ -140,7 +140,7 @@ def _prepare_ranking(locations: Locations, with_model: bool, progress: Progress)
             from evercontext.services.embedding import use_model
 
             try:
-                use_model(project, project.config.text("index.embed_model"), progress)
+                use_model(project, indexing.chosen_model(project.config), progress)
                 wake_worker(locations)
             except ModelError as error:
                 problem = str(error)

@@ -3,28 +3,47 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, Text, column, delete, func, insert, literal_column, or_, select, table, text
-from sqlalchemy.orm import Session
+from sqlalchemy import (
+    ColumnElement,
+    TableClause,
+    Text,
+    column,
+    delete,
+    func,
+    insert,
+    literal_column,
+    or_,
+    select,
+    table,
+    text,
+)
+from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from evercontext.domain import anchors
 from evercontext.domain.records import Record
 from evercontext.domain.terms import SECOND_TITLE, terms
-from evercontext.store.models import AgentSession, Turn, Word
+from evercontext.store.models import AgentSession, Event, Turn, TurnVector, Word
 
 DECISIONS = table("decision_search", column("rowid"), column("title"), column("body"), column("paths"))
 TURNS = table("turn_search", column("rowid"), column("body"))
 SESSIONS = table("session_search", column("rowid"), column("body"))
-_INDEXES = {
-    Turn: (TURNS, (Turn.user_message, Turn.assistant_summary)),
+EVENTS = table("event_search", column("rowid"), column("body"))
+CONTENTS = table("content_search", column("rowid"), column("body"))  # of turns; see content_index.py
+_TABLES = (DECISIONS, TURNS, SESSIONS, EVENTS, CONTENTS)
+
+Indexed = Turn | AgentSession | Event
+_INDEXES: dict[type[Indexed], tuple[TableClause, tuple[InstrumentedAttribute[Any], ...]]] = {
+    Turn: (TURNS, (Turn.user_message, Turn.assistant_summary, Turn.keywords)),
     AgentSession: (SESSIONS, (AgentSession.session_title, AgentSession.session_summary)),
+    Event: (EVENTS, (Event.title, Event.description)),
 }
 
 _MAX_BODY_TERMS = 3_000  # about ten pages. The hook scans the terms of every candidate
 _MAX_WHEN_TERMS = 100
 
-Row = TypeVar("Row", Turn, AgentSession)
+Row = TypeVar("Row", Turn, AgentSession, Event)
 
 
 def body_of(record: Record) -> str:
@@ -54,12 +73,28 @@ def drop_records(session: Session, numbers: Collection[int]) -> None:
     session.execute(delete(DECISIONS).where(DECISIONS.c.rowid.in_(numbers)))
 
 
-def put_text(session: Session, row: Turn | AgentSession) -> None:
+def table_of(model: type[Indexed]) -> TableClause:
+    return _INDEXES[model][0]
+
+
+def columns_of(model: type[Indexed]) -> tuple[InstrumentedAttribute[Any], ...]:
+    return _INDEXES[model][1]
+
+
+def put_text(session: Session, row: Indexed, *, same_meaning: bool = False) -> None:
+    """A turn whose words have changed loses its vector, unless they still have the `same_meaning`."""
     target, columns = _INDEXES[type(row)]
-    texts = [getattr(row, each.key) for each in columns]
+    body = terms_of(*(getattr(row, each.key) for each in columns))
+    before = session.scalar(select(target.c.body).where(target.c.rowid == row.number))
+    if isinstance(row, Turn):
+        session.execute(delete(CONTENTS).where(CONTENTS.c.rowid == row.number))
+    if body == (before or ""):
+        return
     session.execute(delete(target).where(target.c.rowid == row.number))
-    if body := terms_of(*texts):
+    if body:
         session.execute(insert(target).values(rowid=row.number, body=body))
+    if isinstance(row, Turn) and not same_meaning:
+        session.execute(delete(TurnVector).where(TurnVector.number == row.number))
 
 
 def terms_of(*texts: str | None) -> str:
@@ -73,19 +108,26 @@ def add_turns(session: Session, bodies: dict[int, str]) -> None:
 
 
 def drop_texts(session: Session, model: type[Row], which: ColumnElement[bool]) -> None:
-    target, _ = _INDEXES[model]
-    session.execute(delete(target).where(target.c.rowid.in_(select(model.number).where(which))))
+    keys = [table_of(model).c.rowid, *[CONTENTS.c.rowid, TurnVector.__table__.c.number] * (model is Turn)]
+    for key in keys:
+        session.execute(delete(key.table).where(key.in_(select(model.number).where(which))))
+
+
+def optimize(session: Session) -> None:
+    """Merges each index into one piece, which drops the terms of deleted rows."""
+    for target in _TABLES:
+        session.execute(text(f"INSERT INTO {target.name} ({target.name}) VALUES ('optimize')"))
 
 
 def rebuild(session: Session) -> None:
     """FTS5 only marks the terms of a deleted row. The words that no record has any more go too."""
-    for target in (DECISIONS, TURNS, SESSIONS):
+    for target in _TABLES:
         session.execute(text(f"INSERT INTO {target.name} ({target.name}) VALUES ('rebuild')"))
     session.execute(delete(Word).where(Word.word.not_in(select(table("decision_terms", column("term"))))))
 
 
 def clear(session: Session) -> None:
-    for target in (DECISIONS, TURNS, SESSIONS):
+    for target in _TABLES:
         session.execute(delete(target))
 
 

@@ -31,7 +31,7 @@ def add(db: Session, new: list[Kept], last: int) -> int:
 
 def completion(db: Session, row: Turn, kept: Kept, *, is_own: bool, is_newer: bool) -> Kept | None:
     """What a stored turn lacks. One from this same source grows with it; another only has its gaps filled."""
-    if EXCLUDED in (row.turn_status, kept.turn["turn_status"]) or row.imported is not None:
+    if EXCLUDED in (row.turn_status, kept.turn["turn_status"]) or row.imported is not None or row.consolidated_at:
         return None
     columns = _growth(row, kept.turn, is_newer) if is_own else _gaps(row, kept.turn)
     statuses = select(ToolCall.tool_use_id, ToolCall.status)

@@ -1,0 +1,56 @@
+"""`ec compact`."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+from rich.filesize import decimal
+
+from evercontext.cli import output
+from evercontext.cli.environment import current_project, example
+from evercontext.cli.output import AsJson, Limit, emit, local_time, say
+from evercontext.domain.text import counted
+from evercontext.services import consolidation
+from evercontext.services.project import Data
+
+app = typer.Typer()
+
+Execute = Annotated[bool, typer.Option("--execute", help="Do it. It cannot be undone.")]
+
+
+@app.command(epilog=example("ec compact", "ec compact --retention-days 90 --execute"))
+def compact(
+    execute: Execute = False,
+    retention_days: Annotated[
+        int | None,
+        typer.Option("--retention-days", "-r", min=0, max=100_000, metavar="N", help="With 0, no raw text is kept."),
+    ] = None,
+    limit: Limit = 10_000,
+    as_json: AsJson = False,
+) -> None:
+    """Show what consolidating the turns past the retention would free, or with --execute do it and shrink the store."""
+    with current_project() as project, output.progress() as progress:
+        result = consolidation.compact(
+            project, retention_days=retention_days, limit=limit, execute=execute, progress=progress
+        )
+    emit(result, as_json, show_consolidated)
+
+
+def show_consolidated(result: Data) -> None:
+    verb = "Would consolidate" if result["dry_run"] else "Consolidated"
+    say(f"{verb} {counted(result['turns'], 'turn')} from before {local_time(result['before'])}.", "bold")
+    kept = (
+        "the openings of prompts and replies, and the words of the rest" if result["keeps_openings"] else "only words"
+    )
+    sizes = [decimal(result[name]) for name in ("bytes_before", "bytes_after") if result.get(name)]
+    output.fields(
+        [
+            ("Text freed", decimal(result["bytes_freed"]) if result["turns"] else None),
+            ("Kept", f"Files, tools, commits and {kept}" if result["turns"] else None),
+            ("Left", f"{result['remaining']:,}; run it again, or raise --limit" if result["remaining"] else None),
+            ("Store", " → ".join(sizes)),
+        ]
+    )
+    if result["dry_run"] and result["turns"]:
+        say("This was a dry run. To do it, add --execute.")

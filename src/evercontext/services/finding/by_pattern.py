@@ -1,0 +1,68 @@
+"""Matching by the user's regular expression, for a limited time."""
+
+from __future__ import annotations
+
+import math
+import re
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+
+import regex
+
+from evercontext.domain.snippets import Span
+from evercontext.errors import InvalidInputError
+from evercontext.services.finding.corpus import Corpus
+
+SECONDS, _SECONDS_EACH = 5, 1
+_MAX_UNROLLED = 100_000
+
+
+class Pattern:
+    """It ignores case, and ^ and $ match at each line."""
+
+    def __init__(self, source: str) -> None:
+        groups, others = (map(int, re.findall(before + r"\{(\d{1,12})", source)) for before in (r"[)}]", r"[^)}]"))
+        if math.prod(filter(None, groups)) * max([1, *others]) > _MAX_UNROLLED:  # compiling writes each repeat out
+            raise InvalidInputError("The pattern repeats too often. Use smaller counts, or + in their place.")
+        try:
+            self._pattern = regex.compile(source, regex.IGNORECASE | regex.MULTILINE)
+        except (regex.error, OverflowError, RecursionError, ValueError, KeyError) as error:
+            raise InvalidInputError(
+                f"That is no regular expression ({error}). Plain text needs no regex mode."
+            ) from error
+        self._source = source
+        self.ran_out = False
+
+    def matching(self, corpus: Corpus, limit: int) -> list[int]:
+        """The newest first, until there are enough or the time is up."""
+        found: list[int] = []
+        search, deadline = self._pattern.search, time.monotonic() + SECONDS
+        try:
+            for number, texts in corpus.texts(_needed_text(self._source)):
+                for text in texts:
+                    if search(text, timeout=_SECONDS_EACH):
+                        found.append(number)
+                        break
+                self.ran_out = time.monotonic() > deadline
+                if self.ran_out or len(found) == limit:
+                    break
+        except (TimeoutError, MemoryError) as error:
+            raise InvalidInputError(
+                "The pattern takes too long. Make it simpler: avoid a repeat of a repeat."
+            ) from error
+        return found
+
+    def spans(self, text: str) -> Iterator[Span]:
+        with suppress(TimeoutError):
+            yield from (match.span() for match in self._pattern.finditer(text, timeout=_SECONDS_EACH / 10))
+
+
+def _needed_text(source: str) -> str | None:
+    """Letters or digits that every match holds, where the pattern is simple enough to tell."""
+    if re.search(r"[|]|\(\?|\[.*\[|\[\^?\]|\\[^bBdDsSwW\W]|\{(?![\d,]+\})", source, re.DOTALL):
+        return None
+    plain = re.sub(r"\\.", "~", source, flags=re.DOTALL)
+    for part in (r"\[[^]]*\]", r"\(.*\)", r".\{[\d,]+\}|.[?*]"):
+        plain = re.sub(part, "~", plain, flags=re.DOTALL)
+    return max(re.findall(r"[A-Za-z0-9]{3,}", plain), key=len, default=None)

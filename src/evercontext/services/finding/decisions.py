@@ -1,0 +1,39 @@
+"""Decisions among the targets of a search, so that they too can be expanded, and asked for as of a date."""
+
+from __future__ import annotations
+
+from evercontext.domain import anchors, snippets
+from evercontext.errors import InvalidInputError
+from evercontext.services import retrieval
+from evercontext.services.anchoring import target_of
+from evercontext.services.decision_views import Period
+from evercontext.services.finding.request import DECISION, FTS, HYBRID, REGEX, Request
+from evercontext.services.finding.results import excerpt
+from evercontext.services.graph.past import search_held
+from evercontext.services.project import Caller, Data, Project
+
+_FILTERED_FROM = 1_000
+
+
+def decisions_page(
+    project: Project, caller: Caller, request: Request, as_of: str | None, find: snippets.Finder
+) -> tuple[list[Data], bool]:
+    if request.mode == REGEX or request.commit or request.agent:
+        raise InvalidInputError("Decisions are not searched by regex, commit or agent. Try `ec decision related`.")
+    period, end = Period(request.since, request.until), request.offset + request.limit
+    wanted = end + 1 + _FILTERED_FROM * bool(request.file or (as_of and period != Period()))
+    if as_of:
+        since, until = period.bounds(project)
+        found = [
+            row for row in search_held(project, request.query, as_of, wanted) if since <= row["created_at"] <= until
+        ]
+    else:
+        filters, mode = retrieval.Filters(wanted, period=period), FTS if request.mode == FTS else HYBRID
+        found = retrieval.search_decisions(project, caller, filters, request.query, mode)["decisions"]
+    if request.file:
+        asked = target_of(project.locations, request.file, request.base)
+        found = [row for row in found if any(anchors.overlap(each, asked) for each in row["files"])]
+    return [
+        {"type": DECISION} | row | excerpt(project, ". ".join(filter(None, [row["title"], row["rationale"]])), find)
+        for row in found[request.offset : end]
+    ], len(found) > end

@@ -1,0 +1,57 @@
+"""What a turn holds beside its prompt and reply, and the index of that.
+
+A turn is taken out of the index when it changes, and put back when it is next needed: each tool call would otherwise
+index the whole turn again.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from sqlalchemy import ColumnElement, Text, column, delete, func, insert, select, table
+from sqlalchemy.orm import Session
+
+from evercontext.store.models import Agent, ToolCall, Turn
+from evercontext.store.search_index import CONTENTS, terms_of
+
+_MAX_INDEXED = 200_000
+
+
+def text() -> ColumnElement[str]:
+    """Of a turn: its calls' files, commands and errors, its subagents' replies, and what an import kept."""
+
+    def line(part: ColumnElement[str | None]) -> ColumnElement[str]:
+        return func.coalesce(part.concat("\n"), "", type_=Text)
+
+    said = line(ToolCall.file.expression) + line(ToolCall.detail.expression) + line(ToolCall.error.expression)
+    calls = select(func.group_concat(said, "")).where(ToolCall.turn_id == Turn.id)
+    replies = select(func.group_concat(Agent.reply, "\n")).filter_by(session_id=Turn.session_id, turn_id=Turn.id)
+    return line(calls.scalar_subquery()) + line(replies.scalar_subquery()) + line(Turn.content.expression)
+
+
+def holds(pattern: str) -> ColumnElement[bool]:
+    """Whether a turn's is LIKE the pattern."""
+    texts = ToolCall.file, ToolCall.detail, ToolCall.error, Agent.reply, Turn.content
+    file, detail, error, reply, content = (each.like(pattern, escape="\\") for each in texts)
+    calls, replies = select(ToolCall.turn_id).where(file | detail | error), select(Agent.turn_id).where(reply)
+    return content | Turn.id.in_(calls) | Turn.id.in_(replies)
+
+
+def texts_of(db: Session, numbers: Collection[int]) -> dict[int, str]:
+    return {row[0]: row[1] for row in db.execute(select(Turn.number, text()).where(Turn.number.in_(numbers)))}
+
+
+def missing(db: Session) -> list[int]:
+    """The newest first."""
+    indexed = select(table(f"{CONTENTS.name}_docsize", column("id")))  # far smaller than the index's own rows
+    return sorted(db.scalars(select(Turn.number).where(Turn.turn_number > 0, Turn.number.not_in(indexed))))[::-1]
+
+
+def put(db: Session, numbers: Collection[int]) -> None:
+    rows = [{"rowid": number, "body": terms_of(held[:_MAX_INDEXED])} for number, held in texts_of(db, numbers).items()]
+    if rows:
+        db.execute(insert(CONTENTS).prefix_with("OR REPLACE"), rows)
+
+
+def outdate(db: Session, number: int) -> None:
+    db.execute(delete(CONTENTS).where(CONTENTS.c.rowid == number))

@@ -1,0 +1,239 @@
+"""`ec search` and its tools, on what the hooks recorded."""
+
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import settings as examples
+from hypothesis import strategies as st
+
+from evercontext.domain import moments, snippets
+from evercontext.errors import InvalidInputError, ModelError
+from evercontext.services import search
+from evercontext.services.finding import by_pattern
+from evercontext.services.project import Caller
+from tests.support.agent import Agent
+from tests.support.box import Box, new_id
+from tests.support.tools import RefusedError, caller
+
+RETRY = "Retry failed webhooks through the queue"
+QUEUE = "The queue of webhooks should not retry forever; see src/core.py, don't use C++"
+MONEY = "Store prices as integer cents"
+
+
+def prompts(rows):
+    return [row["user_message"] for row in rows]
+
+
+def marked(row):
+    return [row["snippet"][start:end] for start, end in row["highlights"]]
+
+
+@pytest.fixture
+def worked(box, ec):
+    """Returns the commit that the first turn made."""
+    agent = Agent(box, "first").prompt(RETRY).write("src/hooks/send.py", "x = 1\n")
+    commit = agent.commit()
+    failure = {"tool_name": "Bash", "tool_input": {"command": "pytest -k delivery"}, "tool_use_id": new_id()}
+    box.fire("PostToolUseFailure", "first", prompt_id=agent.turn, error="ECONNRESET from upstream", **failure)
+    agent.stop("Added exponential backoff.")
+    box.commit({"later.txt": ""}, env={"GIT_COMMITTER_DATE": "2090-01-01T00:00:00Z"})
+    agent.prompt(QUEUE).stop("It gives up after five tries.")
+    Agent(box, "second").prompt(MONEY)
+    box.fire("SubagentStop", "second", agent_id="a1", agent_type="Explore", last_assistant_message="Found the ledger.")
+    return commit
+
+
+def test_modes_targets_and_filters(box, ec, worked):
+    def found(*arguments, **options):
+        return prompts(ec("search", *arguments, **options))
+
+    assert (found("retry failed webhooks"), found("queue of webhooks")) == ([RETRY, QUEUE], [QUEUE, RETRY])
+    assert [row["matched_by"] for row in ec("search", "retry failed webhooks")] == ["words", "some words"]
+    assert marked(ec("search", "retried backoff")[0]) == ["Retry", "backoff"]
+    assert found("zebra") == found("retry zebra") == []
+    for mode in ("--hybrid", "--fts"):
+        assert [found(text, mode) for text in ("C++", "don't", "src/core.py", '"forever', "ebhooks sho")] == [
+            [QUEUE]
+        ] * 5
+        assert found("*", mode) == found("%", mode) == found("NEAR(", mode) == []
+    assert found('"failed webhooks"', "--fts") == found("webh* NOT forever", "--fts") == [RETRY]
+    assert set(found("cents OR backoff", "--fts")) == {RETRY, MONEY}
+    assert marked(ec("search", r"(four|FIVE) tr\w+", "--regex")[0]) == ["five tries"]
+    assert found("webhooks?", "--regex") == [QUEUE, RETRY]
+
+    assert found("ECONNRESET") == []
+    for arguments in (["econnreset upstream"], ["test -k deliv"], ["ECONN(RESET|REFUSED)", "--regex"], ["backoff"]):
+        assert found(*arguments, "-t", "content") == [RETRY]
+    assert found("ledger", "-t", "content") == [MONEY]
+    (session,) = ec("search", "backoff", "-t", "session")  # which its summary does not hold
+    assert (session["id"], marked(session)) == ("first", ["backoff"])
+
+    for path in ("src/hooks/send.py", "src", "src/**/*.py", "send.py"):
+        assert found("webhooks", "--file", path) == [RETRY]
+    assert found("webhooks", "--file", "hooks/", cwd=box.repo / "src") == [RETRY]
+    assert found("webhooks", "--file", "README.md") == []
+    assert found("webhooks", "--commit", worked[:7]) == found("webhooks", "--commit", "HEAD~") == [RETRY]
+    assert (found("cents", "--agent", "explore"), found("cents", "--agent", "claude")) == ([MONEY], [MONEY])
+    assert found("cents", "--agent", "codex") == []
+    assert found("cents", "--since", "2 weeks ago", "--until", "HEAD") == found("cents", "--until", "today") == [MONEY]
+    assert found("cents", "--since", "HEAD") == found("cents", "--until", "yesterday") == []
+    assert found("cents", "--as-of", "2020-01-01") == []
+
+    box.configure('[search]\ndefault_mode = "regex"\n[display]\nmax_results = 1')
+    assert (found("web.ooks"), found("web.ooks", "--offset", 1)) == ([QUEUE], [RETRY])
+    assert "--offset 1" in ec("search", "web.ooks", text=True)
+    assert len(found("web.ooks", "-n", 20)) == 2
+
+
+def test_what_cannot_be_searched_says_why(box, ec):
+    box.prompt("a" * 60 + "!")
+    for arguments, told in (
+        (["(", "--regex"], "no regular expression"),
+        (["((a{999}){999}){999}", "--regex"], "repeats too often"),
+        (["^(a|aa)+$", "--regex"], "takes too long"),
+        (["x", "--fts", "--regex"], "do not go together"),
+        ([" "], "empty"),
+        (["x", "-t", "file"], "not a valid target"),
+        (["x", "--since", "soon"], "neither a date nor a git ref"),
+        (["x", "--commit", "nowhere"], "not a commit"),
+    ):
+        with pytest.raises(InvalidInputError, match=told):
+            ec("search", *arguments)
+    with pytest.raises(ModelError, match="ec index --semantic"):
+        ec("search", "x", "--semantic")
+
+
+def test_the_tools_lead_from_a_search_to_its_use(box, ec, worked):
+    call = caller(box)
+    found = call("ec_search", query="webhooks", limit=1, file_filter="src/")
+    (hit,), event = found["results"], found["retrieval_event_id"]
+    assert (hit["user_message"], hit["files_touched"], found["next_offset"]) == (RETRY, ["src/hooks/send.py"], None)
+    turn = call("ec_turn_content", turn_id=hit["id"][:8], retrieval_event_id=event)
+    assert "Bash pytest -k delivery (failed: ECONNRESET from upstream)" in turn["content"]
+    assert ec("context", "select", event, "turn", hit["id"][:8])["id"] == turn["selection_id"]
+    used = ec("context", "apply", "code_reuse", "--selection-id", turn["selection_id"])
+    assert (used["source_type"], used["source_id"]) == ("turn", hit["id"])
+    assert "ECONNRESET" in ec("session", "turn", hit["id"], text=True)
+
+    assert prompts(call("ec_session_context")["recent_turns"]) == [MONEY]
+    context = call("ec_session_context", session_id="first", retrieval_event_id=event)
+    assert (prompts(context["recent_turns"]), context["selection_id"][:4]) == ([RETRY, QUEUE], "sel-")
+    assert prompts(ec("session", "context", "first", "-n", 1)["recent_turns"]) == [QUEUE]
+    assert prompts(call("ec_related", query="queue of webhooks", files=["src/hooks/send.py"])["related"]) == [
+        RETRY,
+        QUEUE,
+    ]
+    assert prompts(ec("session", "related", "--file", "src")) == [RETRY]
+    assert ec("session", "related", "integer cents", session="second") == []  # the very turn that asks
+    assert call("ec_search", query="cents", repos="*")["results"][0]["repo_name"] == "my project"
+    with pytest.raises(RefusedError, match="some text, some files"):
+        call("ec_related")
+
+    box.fire("PostToolUse", "second", tool_name="Bash", tool_input={"command": "grep rounding"}, tool_use_id="late")
+    assert prompts(ec("search", "grep rounding", "-t", "content")) == [MONEY]
+
+
+def test_query_redaction_hides_text_and_leaves_the_store(box, ec):
+    agent = Agent(box).prompt(f"Bill {'the customer ' * 20}ACME-12345 again").stop("Billed ACME-12345.")
+    box.configure(
+        "[filtering.query_redaction]\nenabled = true\npatterns = ['ACME-\\d+', '[0-9a-f]{8}']\nreplacement = '#'"
+    )
+    (hit,), call = ec("search", "ACME billed"), caller(box)
+    shown = [
+        hit,
+        call("ec_turn_content", turn_id=hit["id"]),
+        call("ec_session_context"),
+        call("ec_related", query="customer"),
+        *(ec("session", *each) for each in (["show", agent.session], ["list"], ["export", agent.session])),
+        ec("context", "last"),
+    ]
+    assert [each for each in shown if "ACME" in str(each)] == []
+    assert (hit["assistant_summary"], marked(hit)) == ("Billed #.", ["Bill"])
+    box.configure("[filtering.query_redaction]\nenabled = true\npatterns = ['(']")
+    with pytest.raises(InvalidInputError, match="Nothing is shown"):
+        ec("search", "billed")
+    box.configure("")
+    assert ec("search", "billed")[0]["assistant_summary"] == "Billed ACME-12345."
+
+
+def test_pages_fit_together_also_across_repositories(box, ec, empty_store):
+    other = Box(box.root, "other")
+    other.start_from(empty_store)
+    other.holds_worker = True
+    other.cli("enable", "--no-model")
+    for number in range(7):
+        (box if number % 3 else other).prompt(f"Tune the cache {'again ' * number}eviction")
+    for scope in ([], ["-g"]):
+        whole = [row["id"] for row in ec("search", "tune cache eviction", *scope)]
+        paged = [
+            row["id"]
+            for at in range(0, 9, 3)
+            for row in ec("search", "tune cache eviction", "-n", 3, "--offset", at, *scope)
+        ]
+        assert (paged, len(whole)) == (whole, 7 if scope else 4)
+
+
+def test_any_text_is_a_query(box, ec, project):
+    box.prompt('数据库连接池 "quoted" OR (paren)\x1b[31m')
+    assert "\x1b" not in ec("search", "连接", text=True)
+
+    @examples(max_examples=40)
+    @given(
+        st.lists(
+            st.sampled_from(["OR", "NOT", "AND", '"', "*", "(", "pa", "quoted", " ", " ", "\\", "\0", "池"]), max_size=8
+        )
+    )
+    def answers(parts):
+        for mode in ("hybrid", "fts"):
+            assert search.search(project, Caller(), search.Request("".join(parts) + " ?", mode))["count"] <= 1
+
+    answers()
+
+
+@given(st.text(st.sampled_from("ab Retry\n\x1b池é"), max_size=600), st.sampled_from(["retries", "b a", "池", "é"]))
+def test_highlights_lie_in_the_snippet(text, query):
+    line, marks = snippets.snippet(text, snippets.plain_finder(query))
+    assert "\n" not in line and "\x1b" not in line and len(line) <= 202
+    assert all(line[start:end].lower()[:1] == query[0] for start, end in marks)
+
+
+@given(
+    st.lists(st.sampled_from([*"()[]?*+.^|", "abc", "cab", "{0,2}", "{2}", r"\b", r"\.", r"\[", r"\x61"]), max_size=7)
+)
+def test_the_shortcut_for_patterns_loses_no_match(parts):
+    pattern = "".join(parts)
+    if needed := by_pattern._needed_text(pattern):
+        texts = ["", "a", "ab", "ca", "bc", "abc", "cab", "abab", "abcca", "abccab", "[abc", "cabb.", "aabc"]
+        try:
+            matched = [text for text in texts if re.search(pattern, text)]
+        except re.error:
+            return
+        assert all(needed in text for text in matched)
+
+
+def test_relative_dates():
+    for text, hours in {"2 weeks ago": 336, "3.days.ago": 72, "12h": 12, "An hour ago": 1, "last week": 168}.items():
+        assert moments.relative(text)[:15] in (moments.ago(hours=hours)[:15], moments.ago(hours=hours, seconds=5)[:15])
+    assert moments.relative("999999 years ago").startswith("1970")
+    assert [moments.relative(text) for text in ("2 fortnights ago", "ago", "12", "and")] == [None] * 4
+
+
+@pytest.mark.slow
+def test_meaning_finds_turns_before_and_after_they_are_embedded(box, ec):
+    Agent(box).prompt(MONEY).stop("Floating point rounding errors broke invoice totals.").prompt(RETRY).stop()
+    assert ec("search", "money currency amounts") == []
+    assert ec("index", "--semantic")["embedded_turns"] == 2
+    Agent(box, "new").prompt("Let users sign in with a password").stop("The login form checks credentials.").end()
+    ec("event", "create", "Overhaul authentication")
+    for _ in range(2):
+        assert [(row["user_message"], row["matched_by"]) for row in ec("search", "money currency amounts")] == [
+            (MONEY, "meaning")
+        ]
+        assert [row["session_id"] for row in ec("search", "authentication", "--semantic", "-t", "session")] == ["new"]
+        assert ec("search", "giraffe habitat") == ec("search", "money currency", "--fts") == []
+        box.let_worker_run()
+        box.fire("SessionStart", "new")
+        box.settle()
+    assert len(ec("search", "login", "--semantic", "-t", "event")) == 1
+    assert ec("index", "--semantic")["embedded_turns"] == 0
