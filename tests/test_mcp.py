@@ -39,16 +39,12 @@ def test_over_stdio_with_a_stale_session_in_the_environment(box):
 
     tools, instructions, made = asyncio.run(use())
     assert made["session_id"] == "current"
-    assert {tool.name.removeprefix("ec_decision_"): tool.annotations.read_only_hint for tool in tools} == {
-        **dict.fromkeys(("context", "get", "list", "search", "related", "stale"), True),
-        **dict.fromkeys(("ec_why", "ec_attribution", "ec_ast_search", "ec_checkpoint_list", "ec_rewind"), True),
-        "ec_check": True,
-        "update": False,
-        **dict.fromkeys(("create", "outcome", "supersede", "link", "ec_context_apply"), False),
-        "candidate_list": True,
-        "candidate_get": True,
-        "candidate_confirm": False,
-        "candidate_reject": False,
+    writing = {
+        tool.name.removeprefix("ec_").removeprefix("decision_") for tool in tools if not tool.annotations.read_only_hint
+    }
+    assert writing == {
+        *("create", "update", "outcome", "supersede", "link", "context_apply"),
+        *("candidate_confirm", "candidate_reject", "assess_create", "feedback"),
     }
     assert "ec_decision_create" in instructions
     assert "ec_decision_outcome" in instructions

@@ -3,9 +3,9 @@
 from mcp.server.mcpserver import Context
 
 from evercontext.domain.text import clip
-from evercontext.mcp.tool_set import Limit, ToolSet, writes
+from evercontext.mcp.tool_set import Limit, Repos, ToolSet, writes
 from evercontext.services.candidates import mining, review, views
-from evercontext.services.project import Data
+from evercontext.services.project import Caller, Data, Project
 
 _EXCERPT = 250
 _LISTED = (
@@ -29,9 +29,11 @@ class CandidateTools(ToolSet):
         min_confidence: float = 0.0,
         source_type: str | None = None,
         limit: Limit = 50,
+        repos: Repos = None,
     ) -> Data:
         """List unreviewed findings, the surest first. status: pending (default), confirmed, rejected or all."""
-        with self._open(context) as (project, _):
+
+        def ask(project: Project, _: Caller) -> Data:
             mining.catch_up(project)
             found = views.list_candidates(
                 project,
@@ -41,17 +43,18 @@ class CandidateTools(ToolSet):
                 source=source_type,
                 limit=limit,
             )
-        listed = [
-            {name: each[name] for name in _LISTED if each[name] is not None}
-            | {"quote": clip(each["quote"] or "", _EXCERPT), "files": each["files"][:3]}
-            for each in found
-        ]
-        return {"candidates": listed, "count": len(listed)}
+            listed = [
+                {name: each[name] for name in _LISTED if each[name] is not None}
+                | {"quote": clip(each["quote"] or "", _EXCERPT), "files": each["files"][:3]}
+                for each in found
+            ]
+            return {"candidates": listed, "count": len(listed)}
 
-    def ec_decision_candidate_get(self, context: Context, candidate_id: str) -> Data:
+        return self._read(context, repos, ask, ("candidates", limit))
+
+    def ec_decision_candidate_get(self, context: Context, candidate_id: str, repos: Repos = None) -> Data:
         """One candidate, with its quotes and what its confidence is made of."""
-        with self._open(context) as (project, _):
-            return views.get_candidate(project, candidate_id)
+        return self._read(context, repos, lambda project, _: views.get_candidate(project, candidate_id))
 
     @writes
     def ec_decision_candidate_confirm(

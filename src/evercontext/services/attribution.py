@@ -16,6 +16,7 @@ from evercontext.git import history
 from evercontext.services import governing
 from evercontext.services.anchoring import path_named
 from evercontext.services.file_history import FileHistory
+from evercontext.services.masking import masked
 from evercontext.services.project import Data, Project
 from evercontext.store import meta
 from evercontext.store.models import Edit, Turn
@@ -46,11 +47,13 @@ def attribute_file(
     with project.db.read() as db:
         wanted = {each.edit.turn_id for each in found.values() if each.edit}
         turns = {turn.id: turn for turn in db.scalars(select(Turn).where(Turn.id.in_(wanted)))}
-    runs = []
+    runs, prompts = [], {name: clip(masked(project, turn.user_message), _PROMPT) for name, turn in turns.items()}
     for described, numbers in groupby(span, lambda line: _describe(found[line], turns)):
-        lines = list(numbers)
+        lines, prompt = list(numbers), {"prompt": prompts.get(described["turn_id"])}
         texts = {"lines": [file.lines[line - 1].decode("utf-8", "replace").rstrip("\r") for line in lines]}
-        runs.append({"start_line": lines[0], "end_line": lines[-1], **described, **(texts if with_text else {})})
+        runs.append(
+            {"start_line": lines[0], "end_line": lines[-1], **described, **prompt, **(texts if with_text else {})}
+        )
     counts = Counter(found[line].kind for line in span)
     summary = {"total_lines": len(span)} | {kind: counts[kind] for kind in TYPES}
     result = {"file_path": file.path, "attributions": runs, "summary": summary}
@@ -119,5 +122,4 @@ def _describe(line: Authorship, turns: dict[str, Turn]) -> Data:
         "commit_hash": line.commit,
         **{name: edit and getattr(edit, name) for name in ("session_id", "turn_id", "agent_id", "tool")},
         "turn_number": turn and turn.turn_number,
-        "prompt": turn and clip(turn.user_message, _PROMPT),
     }
