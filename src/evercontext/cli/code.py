@@ -12,13 +12,17 @@ import typer
 from evercontext.cli import output
 from evercontext.cli.decision_reads import rejected_lines
 from evercontext.cli.environment import current_project, example
+from evercontext.cli.graph import AsOf, Expand, neighbour_lines
 from evercontext.cli.output import AsJson, Limit, emit, local_time, say, short
 from evercontext.cli.repositories import Everywhere, Repos, Scope, table
+from evercontext.domain.anchors import PATH_KINDS
 from evercontext.domain.authorship import TYPES
+from evercontext.domain.graph import grouped
 from evercontext.domain.text import clip, one_line
 from evercontext.errors import InvalidInputError
 from evercontext.providers.symbols import TYPES as SYMBOL_TYPES
 from evercontext.services.attribution import attribute_file
+from evercontext.services.masking import masked
 from evercontext.services.project import Data
 from evercontext.services.symbol_search import search_symbols
 from evercontext.services.why import CHANGED, MENTIONED, why
@@ -26,15 +30,25 @@ from evercontext.services.why import CHANGED, MENTIONED, why
 app = typer.Typer()
 
 
-@app.command("why", epilog=example("ec why src/pay.py", "ec why src/pay.py:42", "ec why src/pay.py::charge"))
+@app.command(
+    "why",
+    epilog=example(
+        "ec why src/pay.py",
+        "ec why src/pay.py:42",
+        "ec why src/pay.py::charge --expand 2",
+        'ec why src/pay.py --as-of "2 weeks ago"',
+    ),
+)
 def explain(
     place: Annotated[str, typer.Argument(metavar="PATH[:LINE]", help="Also a folder, PATH:START-END or PATH::SYMBOL.")],
     limit: Limit = 10,
+    expand: Expand = 0,
+    as_of: AsOf = None,
     as_json: AsJson = False,
 ) -> None:
     """Show the decisions that govern some code, and the commits and turns that changed it."""
     with current_project() as project:
-        emit(why(project, place, base=os.getcwd(), limit=limit), as_json, _show_why)
+        emit(why(project, place, base=os.getcwd(), limit=limit, expand=expand, as_of=as_of), as_json, _show_why)
 
 
 @app.command(epilog=example("ec blame src/pay.py -L 10,40", "ec blame src/pay.py --summary --decisions"))
@@ -51,6 +65,7 @@ def blame(
         result = attribute_file(
             project, file, start, end, base=os.getcwd(), with_decisions=decisions, with_text=not summary
         )
+        result["attributions"] = [run | masked(project, {"prompt": run["prompt"]}) for run in result["attributions"]]
     emit(result, as_json, lambda _: _show_blame(result, summary))
 
 
@@ -113,8 +128,8 @@ def _turn(row: Data) -> str:
     return short(row["session_id"]) + (f"#{row['turn_number']}" if row["turn_number"] else "")
 
 
-def _show_decisions(decisions: list[Data]) -> None:
-    say("Decisions" if decisions else "No decision governs it.", "bold")
+def _show_decisions(decisions: list[Data], if_none: str = "No decision governs it.") -> None:
+    say("Decisions" if decisions else if_none, "bold")
     for each in decisions:
         link = each["matched_by"]
         through = (
@@ -126,12 +141,37 @@ def _show_decisions(decisions: list[Data]) -> None:
                 ("    Why", clip(one_line(each["rationale"] or ""), 600)),
                 ("    Rejected", rejected_lines(each["rejected_alternatives"])),
                 ("    Replaces", short(each.get("replaces_id"))),
+                ("    Now", _since_then(each)),
             ]
         )
 
 
+def _since_then(decision: Data) -> str | None:
+    status, successor = decision.get("status_now"), decision.get("superseded_by_id_now")
+    return (
+        None
+        if status in (None, decision["staleness_status"])
+        else f"{status} by {short(successor)}"
+        if successor
+        else status
+    )
+
+
+def _show_neighbours(result: Data) -> None:
+    """Under the matches that they were reached from, which go by the names that they have above."""
+    turns = {each["turn_id"]: _turn(each) for each in result["turns"]}
+    say("\nNeighbours" if result["neighbours"] else "\nNo neighbours.", "bold")
+    for rows in grouped(result["neighbours"], lambda row: row["match_id"]):
+        kind, _, name = rows[0]["match_id"].partition(":")
+        say("  " + one_line(f"{kind} {name if kind in PATH_KINDS else turns.get(name) or short(name)}"))
+        for line in neighbour_lines(rows, "    "):
+            say(line)
+
+
 def _show_why(result: Data) -> None:
-    _show_decisions(result["decisions"])
+    if "as_of" in result:
+        say(one_line(f"{result['file_path'] or '.'} as of {local_time(result['as_of'])}") + "\n")
+    _show_decisions(result["decisions"], f"No decision {'governed' if 'as_of' in result else 'governs'} it.")
     if result["commits"]:
         say("\nCommits that changed it", "bold")
     for each in result["commits"]:
@@ -143,3 +183,5 @@ def _show_why(result: Data) -> None:
             for each in turns:
                 say(f"  {_turn(each)} {local_time(each['timestamp'])} {clip(one_line(each['user_message']), 200)}")
                 output.fields([("    Reply", clip(one_line(each["assistant_summary"] or ""), 200))])
+    if "neighbours" in result:
+        _show_neighbours(result)

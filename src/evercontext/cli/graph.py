@@ -6,9 +6,12 @@ from typing import Annotated
 
 import typer
 
-from evercontext.cli.output import short
-from evercontext.domain import graph
-from evercontext.domain.text import clip, one_line
+from evercontext.cli.environment import current_project, example
+from evercontext.cli.output import AsJson, Since, emit, say, short
+from evercontext.domain import graph, mermaid
+from evercontext.domain.text import clip, counted, one_line
+from evercontext.services.decision_views import checked_choice
+from evercontext.services.graph.overview import build_graph
 from evercontext.services.project import Data
 
 app = typer.Typer()
@@ -35,6 +38,29 @@ _BACKWARDS = {
     "contributed_to": "has work of",
     graph.SHOWN: "shown to",
 }
+_SHAPES = {
+    graph.DECISION: mermaid.HEXAGON,
+    "commit": mermaid.STADIUM,
+    graph.TAG: mermaid.FLAG,
+    **dict.fromkeys((graph.SESSION, graph.TURN, graph.AGENT, graph.EVENT), mermaid.ROUND),
+}
+
+
+@app.command("graph", epilog=example('ec graph --since "2 weeks ago"', "ec graph -s 77d7e5bc --format mermaid"))
+def show_graph(
+    session: Annotated[str | None, typer.Option("--session", "-s", metavar="ID", help="Only this session.")] = None,
+    since: Since = None,
+    limit: Annotated[
+        int, typer.Option("--limit", "-n", min=1, max=1_000_000, metavar="N", help="Most nodes to show.")
+    ] = 200,
+    form: Annotated[str, typer.Option("--format", metavar="FORMAT", help="text, json or mermaid.")] = "text",
+    as_json: AsJson = False,
+) -> None:
+    """Show how decisions, commits, files, turns and sessions are tied, with the evidence for each tie."""
+    form = checked_choice("format", form, ("text", "json", "mermaid"))
+    with current_project() as project:
+        result = build_graph(project, session, since, limit)
+    emit(result, as_json or form == "json", _show_mermaid if form == "mermaid" else _show_text)
 
 
 def neighbour_lines(rows: list[Data], indent: str = "  ") -> list[str]:
@@ -77,3 +103,40 @@ def evidence_words(edge: Data) -> str:
         return one_line(f"{evidence['tool']} call {evidence['id'][-8:]}")
     by = evidence.get("author") or evidence.get("tool")
     return one_line(f"{kind} {short(evidence['id'])}" + (f" by {by}" if by else ""))
+
+
+def _show_text(result: Data) -> None:
+    """Each node with the edges that start at it. Those with only a name, such as files, come last."""
+    nodes, stats = {node["id"]: node for node in result["nodes"]}, result["stats"]
+    if not nodes:
+        say("Nothing to show. Sessions, commits and decisions appear here as they are recorded.")
+        return
+    starting = {edges[0]["source"]: edges for edges in graph.grouped(result["edges"], lambda edge: edge["source"])}
+    groups = graph.grouped(nodes.values(), lambda node: node["type"])
+    for group in sorted(groups, key=lambda group: group[0]["type"] not in _BY_ID):
+        say(f"{group[0]['type'].capitalize()}s", "bold")
+        for node in group:
+            formerly = ", ".join(
+                name if node["type"] == "file" else short(name) for name in node.get("former_names", ())
+            )
+            name = node_words(node, 100).removeprefix(f"{node['type']} ")
+            say(f"  {name}" + (f" (was {one_line(formerly)})" if formerly else ""))
+            for edge in starting.get(node["id"], ()):
+                target = node_name(nodes[edge["target"]])
+                say(f"    {relation_words(edge['relation']):14} {target:28}  [{evidence_words(edge)}]")
+        say()
+    say(f"{counted(stats['total_nodes'], 'node')}, {counted(stats['total_edges'], 'edge')}. {_left_out(stats)}".strip())
+
+
+def _show_mermaid(result: Data) -> None:
+    nodes = {node["id"]: (_SHAPES.get(node["type"], mermaid.BOX), node_words(node, 40)) for node in result["nodes"]}
+    edges = [
+        (edge["source"], f"{relation_words(edge['relation'])}, {evidence_words(edge)}", edge["target"])
+        for edge in sorted(result["edges"], key=lambda edge: edge["relation"] in graph.WEAK)
+    ]
+    print(mermaid.flowchart(nodes, edges, _left_out(result["stats"])))
+
+
+def _left_out(stats: Data) -> str:
+    listed = ", ".join(counted(number, kind) for kind, number in stats["left_out"].items())
+    return listed and f"Left out: at least {listed}. Raise --limit, or narrow it with --session or --since."

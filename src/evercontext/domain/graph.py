@@ -14,6 +14,7 @@ TYPES = (DECISION, COMMIT, FILE, TURN, SESSION, SYMBOL, EVENT, AGENT, TAG, FOLDE
 CHANGED, READ, TOUCHED, COVERS, SHOWN = "changed", "read", "touched", "covers", "was_shown"
 WEAK = (READ, COVERS, SHOWN)
 HUB = 25  # more edges of one relation at one node say little about any of them
+WIDELY_READ = 10  # reads say less, and sooner
 MAX_HOPS = 3
 
 Node = tuple[str, str]  # its type, and its id, hash, path or name

@@ -1,11 +1,16 @@
 """The tools that answer questions about the code and its checkpoints. None of them changes a file."""
 
-from mcp.server.mcpserver import Context
+from typing import Annotated
 
+from mcp.server.mcpserver import Context
+from pydantic import Field
+
+from evercontext.domain.graph import MAX_HOPS
 from evercontext.domain.text import clip
 from evercontext.mcp.tool_set import Limit, Repos, ToolSet, listing
-from evercontext.services import attribution, checkpoint_views, rewind, symbol_search, why
+from evercontext.services import attribution, checkpoint_views, rewind, selections, symbol_search, why
 from evercontext.services.guards.check import check
+from evercontext.services.masking import masked
 from evercontext.services.project import Caller, Data, Project
 
 _MAX_FILES = 50  # of a list, to spare the model's context
@@ -14,13 +19,29 @@ _MAX_LISTED = 20
 
 class CodeTools(ToolSet):
     def ec_why(
-        self, context: Context, file_path: str, line: int | None = None, limit: Limit = 5, repos: Repos = None
+        self,
+        context: Context,
+        file_path: str,
+        line: int | None = None,
+        limit: Limit = 5,
+        repos: Repos = None,
+        expand: Annotated[int, Field(ge=0, le=MAX_HOPS)] = 0,
+        as_of: str | None = None,
     ) -> Data:
-        """Why code is as it is: its decisions, then the commits and turns that changed it. Takes path::symbol too."""
-        found = self._read(context, repos, lambda project, _: why.why(project, file_path, line=line, limit=limit))
-        return listing(
-            found | {"decisions": found["decisions"][: 2 * limit], "decision_count": len(found["decisions"])}
+        """Why code is as it is: its decisions, then the commits and turns that changed it. Takes path::symbol too.
+
+        `expand` adds neighbours by hops; `as_of` is a date or commit.
+        """
+        found = self._read(
+            context,
+            repos,
+            lambda project, _: why.why(project, file_path, line=line, limit=limit, expand=expand, as_of=as_of),
         )
+        shown = found["decisions"][: 2 * limit]
+        result = listing(found | {"decisions": shown, "decision_count": len(found["decisions"])})
+        for brief, whole in zip(result["decisions"], shown, strict=True):
+            brief |= {name: whole[name] for name in ("status_now", "superseded_by_id_now") if whole.get(name)}
+        return result
 
     def ec_attribution(
         self,
@@ -32,7 +53,9 @@ class CodeTools(ToolSet):
     ) -> Data:
         """Who wrote a file's lines: human, agent, mixed or unknown, with the session, turn and prompt."""
         return self._read(
-            context, repos, lambda project, _: attribution.attribute_file(project, file_path, start_line, end_line)
+            context,
+            repos,
+            lambda project, _: masked(project, attribution.attribute_file(project, file_path, start_line, end_line)),
         )
 
     def ec_ast_search(
@@ -59,18 +82,28 @@ class CodeTools(ToolSet):
         limit: Limit = 20,
         since: str | None = None,
         repos: Repos = None,
+        retrieval_event_id: str | None = None,
     ) -> Data:
         """List commits and saved states of the worktree with their sessions, newest first."""
 
-        def ask(project: Project, _: Caller) -> Data:
-            found = checkpoint_views.list_checkpoints(project, session_id, limit, since)
-            return {"checkpoints": [each | {"files": each["files"][:10]} for each in found], "count": len(found)}
+        event_id = None if repos else retrieval_event_id  # it is known only to the repository that was searched
 
-        return self._read(context, repos, ask, ("checkpoints", limit))
+        def ask(project: Project, caller: Caller) -> Data:
+            found = checkpoint_views.list_checkpoints(project, session_id, limit, since)
+            picked = (
+                selections.selection_id(project, caller, event_id, "checkpoint", each["id"], rank)
+                for rank, each in enumerate(found, 1)
+            )
+            listed = masked(project, [each | {"files": each["files"][:10]} for each in found])
+            return {"checkpoints": listed, "count": len(found), "selection_ids": list(filter(None, picked))}
+
+        result = self._read(context, repos, ask, ("checkpoints", limit))
+        ids = result.get("selection_ids", [])
+        return result | {"selection_id": next(iter(ids), None), "selection_ids": ids}
 
     def ec_rewind(self, context: Context, checkpoint_id: str, repos: Repos = None) -> Data:
         """A checkpoint, and how the worktree differs from it. Changes nothing; the user restores with `ec rewind`."""
-        found = self._read(context, repos, lambda project, _: rewind.preview(project, checkpoint_id))
+        found = self._read(context, repos, lambda project, _: masked(project, rewind.preview(project, checkpoint_id)))
         cut = {
             name: found[name] and found[name][:_MAX_FILES]
             for name in ("files", "files_snapshot", "changes", "left_alone")

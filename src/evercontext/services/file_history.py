@@ -67,7 +67,7 @@ class FileHistory:
     @cached_property
     def commits(self) -> dict[str, list[str]]:
         """Newest first, through renames."""
-        return history.of_path(self.repository, self._committed_name, follow=not self.is_folder, limit=_MAX_COMMITS)
+        return self._commits_in(self.repository, self._committed_name)
 
     @cached_property
     def names(self) -> set[str]:
@@ -97,6 +97,9 @@ class FileHistory:
             )
             rows = {row.origin: row for query in wanted for row in db.scalars(query)}
         return {commit: [rows[each] for each in found if each in rows] for commit, found in sources.items()}
+
+    def _commits_in(self, repository: Repository, name: str) -> dict[str, list[str]]:
+        return history.of_path(repository, name, follow=not self.is_folder, limit=_MAX_COMMITS)
 
     @cached_property
     def _status(self) -> list[tuple[str, str, str]]:

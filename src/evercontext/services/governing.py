@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 from sqlalchemy import select
 
@@ -12,50 +12,79 @@ from evercontext.providers import symbols
 from evercontext.services.contents import Contents
 from evercontext.services.decision_views import describe, describe_links
 from evercontext.services.file_history import FileHistory
+from evercontext.services.graph.past_file import PastFile
 from evercontext.services.project import Data
 from evercontext.store.models import Decision
 
 _CLOSEST_FIRST = (anchors.SYMBOL, anchors.FILE, anchors.COMMIT, anchors.CHECKPOINT, anchors.GLOB, anchors.FOLDER)
+_MAX_COMMITS = 1_000
+Match = tuple[str, Data]  # a record, and its link
 
 
 def decisions_for(file: FileHistory, span: range | None) -> list[Data]:
     """The closest link first. A superseded one gives way to its successor; a contradicted one is left out."""
-    matches = sorted(
-        _matches(file, span), key=lambda each: (_CLOSEST_FIRST.index(each[1]["kind"]), -len(each[1]["current"]))
+    commits = file.commits if span is None else {file.origins[line].commit for line in span if line in file.origins}
+    with file.project.db.read() as db:
+        links = [(each, link) for each, its_links in describe_links(file.project, db).items() for link in its_links]
+        rows = {row.id: row for row in db.execute(select(Decision.id, Decision.status, Decision.superseded_by_id))}
+    extents = Contents(file.project, lambda _: None).extents
+    found = _shown(
+        _matches(file, {file.path}, span, links, commits, extents),
+        lambda each: rows[each].status if each in rows else lifecycle.SUPERSEDED,
+        lambda each: rows[each].superseded_by_id if each in rows else None,
     )
     with file.project.db.read() as db:
-        rows = {row.id: row for row in db.execute(select(Decision.id, Decision.status, Decision.superseded_by_id))}
-        found: dict[str, Data] = {}
-        for matched, link in matches:
-            shown, _ = Visibility().resolve(
-                matched,
-                lambda each: rows[each].status if each in rows else lifecycle.SUPERSEDED,
-                lambda each: rows[each].superseded_by_id if each in rows else None,
-            )
-            if shown:
-                through = {"matched_by": {"kind": link["kind"], "target": link["current"]}}
-                found.setdefault(shown, through | ({"replaces_id": matched} if shown != matched else {}))
         return [decision | found[decision["id"]] for decision in describe(file.project, db, list(found))]
 
 
-def _matches(file: FileHistory, span: range | None) -> Iterator[tuple[str, Data]]:
-    commits = (
-        set(file.commits) if span is None else {file.origins[line].commit for line in span if line in file.origins}
-    )
+def decisions_then(file: PastFile, span: range | None) -> list[Data]:
+    """As `decisions_for` would have answered, by the links and the states of that time."""
+    records = file.view.records
+    existing = records.get(file.view.db.scalars(select(Decision.id).where(records.may_have_existed)))
+    links = [
+        (record.id, {"kind": kind, "target": target, "current": target})
+        for record in existing.values()
+        for kind, target in record.anchors
+    ]
+    commits = file.commits if span is None else file.commits_of(span, _MAX_COMMITS)
+    matches = _matches(file, file.names, span, links, commits, lambda target: file.extents(target.partition("::")[2]))
+    found = _shown(matches, records.status_of, records.successor_of)
+    return [decision | found[decision["id"]] for decision in records.describe(found)]
+
+
+def _shown(
+    matches: Iterable[Match], status_of: Callable[[str], str], successor_of: Callable[[str], str | None]
+) -> dict[str, Data]:
+    found: dict[str, Data] = {}
+    for matched, link in sorted(
+        matches, key=lambda each: (_CLOSEST_FIRST.index(each[1]["kind"]), -len(each[1]["current"]))
+    ):
+        shown, _ = Visibility().resolve(matched, status_of, successor_of)
+        if shown:
+            through = {"matched_by": {"kind": link["kind"], "target": link["current"]}}
+            found.setdefault(shown, through | ({"replaces_id": matched} if shown != matched else {}))
+    return found
+
+
+def _matches(
+    file: FileHistory,
+    names: set[str],
+    span: range | None,
+    links: list[Match],
+    commits: Collection[str],
+    extents: Callable[[str], list[symbols.Symbol]],
+) -> Iterator[Match]:
     made_by = {each for commit in commits for each in file.rewrites.predecessors(commit)}
     made_by |= {row.id for rows in file.checkpoints(commits).values() for row in rows}
-    contents = Contents(file.project, lambda _: None)
-    with file.project.db.read() as db:
-        links = describe_links(file.project, db)
-    for decision_id, link in ((each, link) for each, its_links in links.items() for link in its_links):
+    for decision_id, link in links:
         if link["kind"] not in anchors.PATH_KINDS:
             governs = link["kind"] in _CLOSEST_FIRST and link["target"] in made_by
-        else:
-            governs = anchors.overlap(link["current"], file.path or "**")
+        else:  # a file takes its own links along when it moves, and leaves those of its folder behind
+            its_names = names if link["kind"] in (anchors.FILE, anchors.SYMBOL) else {file.path}
+            governs = any(anchors.overlap(link["current"], name or "**") for name in its_names)
         if governs and span is not None and link["kind"] == anchors.SYMBOL and symbols.can_parse(file.path):
             governs = any(
-                each.start_line < span.stop and span.start <= each.end_line
-                for each in contents.extents(link["current"])
+                each.start_line < span.stop and span.start <= each.end_line for each in extents(link["current"])
             )
         if governs:
             yield decision_id, link

@@ -7,8 +7,9 @@ import re
 from collections import defaultdict
 
 from sqlalchemy import or_, select
-from sqlalchemy.orm import Session
 
+from evercontext.domain import anchors, moments
+from evercontext.domain.graph import DECISION, TURN, Node
 from evercontext.domain.text import clip
 from evercontext.errors import InvalidInputError, NotFoundError
 from evercontext.git import history
@@ -17,6 +18,10 @@ from evercontext.services import attribution, governing
 from evercontext.services.anchoring import path_named
 from evercontext.services.contents import Contents
 from evercontext.services.file_history import FileHistory
+from evercontext.services.graph import expansion
+from evercontext.services.graph.past_file import PastFile, Then, then_of
+from evercontext.services.graph.view import View, viewing
+from evercontext.services.masking import masked
 from evercontext.services.project import Data, Project
 from evercontext.services.staleness import describe_commit
 from evercontext.store.models import Checkpoint, ToolCall, Turn
@@ -26,38 +31,82 @@ _PLACE = re.compile(r"(.+?)(?::(\d{1,9})(?:[-,](\d{1,9})|:\d+)?|::(.+))", re.DOT
 _EXCERPT = 500
 
 
-def why(project: Project, place: str, *, line: int | None = None, base: str | None = None, limit: int = 10) -> Data:
-    """`place` is a file or folder, PATH:LINE, PATH:START-END or PATH::SYMBOL. `limit` is for commits and for turns."""
-    file, span = _place(project, place, line, base)
-    decisions = governing.decisions_for(file, span)
+def why(
+    project: Project,
+    place: str,
+    *,
+    line: int | None = None,
+    base: str | None = None,
+    limit: int = 10,
+    expand: int = 0,
+    as_of: str | None = None,
+) -> Data:
+    """`place` is a file or folder, PATH:LINE, PATH:START-END or PATH::SYMBOL. `limit` is for commits and for turns.
+
+    `expand` adds the matches' neighbours, so many hops away. `as_of` is a date, words or a commit.
+    """
+    then = then_of(project, as_of) if as_of else None
+    with viewing(project, then.moment if then else None) as view:
+        file, span = _place(view, place, line, base, then)
+        found = _matches(view, file, span, limit)
+        is_known = any(found.values()) or (isinstance(file, PastFile) and file.ever_existed)
+        if not (is_known or os.path.lexists(os.path.join(project.locations.worktree, file.path))):
+            raise NotFoundError(f"{file.path} is neither in the worktree nor in its history. Check the path.")
+        more: Data = {"as_of": then.moment} if then else {}
+        if expand:
+            more["neighbours"] = expansion.around(view, _nodes(view, file, found), expand)
+    lines = {"start_line": span.start if span else None, "end_line": span[-1] if span else None}
+    return {"file_path": file.path, **lines, **found, **more}
+
+
+def _matches(view: View, file: FileHistory, span: range | None, limit: int) -> dict[str, list[Data]]:
+    decisions = (
+        governing.decisions_then(file, span) if isinstance(file, PastFile) else governing.decisions_for(file, span)
+    )
     hashes = list(file.commits)[:limit] if span is None else _commits_of_lines(file, span, limit)
     checkpoints = file.checkpoints(hashes)
     commits = [
-        describe_commit(project, commit) | _checkpoint_fields(checkpoints[commit.hash])
+        describe_commit(view.project, commit) | _checkpoint_fields(checkpoints[commit.hash])
         for commit in history.commits(file.repository, hashes).values()
     ]
     changed = _turns_that_changed(file, span, {row.id for rows in checkpoints.values() for row in rows})[:limit]
-    with project.db.read() as db:
-        mentioned = [each for each in _turns_that_mention(db, file, 2 * limit) if each not in changed][
-            : limit - len(changed)
-        ]
-        rows = {turn.id: turn for turn in db.scalars(select(Turn).where(Turn.id.in_(changed + mentioned)))}
-    turns = [_describe(rows[each], CHANGED if each in changed else MENTIONED) for each in changed + mentioned]
-    if not (decisions or commits or turns or os.path.lexists(os.path.join(project.locations.worktree, file.path))):
-        raise NotFoundError(f"{file.path} is neither in the worktree nor in its history. Check the path.")
-    lines = {"start_line": span.start if span else None, "end_line": span[-1] if span else None}
-    return {"file_path": file.path, **lines, "decisions": decisions, "commits": commits, "turns": turns}
+    mentioned = [each for each in _turns_that_mention(view, file, 2 * limit) if each not in changed]
+    ids = (changed + mentioned)[:limit]
+    with view.project.db.read() as db:  # not the view's, which may be older than the file's edits
+        rows = {turn.id: turn for turn in db.scalars(select(Turn).where(Turn.id.in_(ids)))}
+    turns = [_describe(rows[each], CHANGED if each in changed else MENTIONED) for each in ids]
+    found = masked(view.project, {"decisions": decisions, "commits": commits, "turns": turns})
+    return found | {"turns": list(map(_excerpts, found["turns"]))}
 
 
-def _place(project: Project, place: str, line: int | None, base: str | None) -> tuple[FileHistory, range | None]:
+def _nodes(view: View, file: FileHistory, found: dict[str, list[Data]]) -> list[Node]:
+    """The place itself is one, so that it does not come back as a neighbour of all the others."""
+    place = (anchors.FOLDER, file.path) if file.is_folder else view.names.file(file.path, view.moment or moments.now())
+    return [
+        *((DECISION, each["id"]) for each in found["decisions"]),
+        *(view.names.commit(each["commit_hash"]) for each in found["commits"]),
+        *((TURN, each["turn_id"]) for each in found["turns"]),
+        place,
+    ]
+
+
+def _place(
+    view: View, place: str, line: int | None, base: str | None, then: Then | None
+) -> tuple[FileHistory, range | None]:
+    project = view.project
     parts = (
         None if os.path.lexists(os.path.join(base or project.locations.worktree, place)) else _PLACE.fullmatch(place)
     )
-    file = FileHistory(project, path_named(project.locations, parts[1] if parts else place, base))
+    path = path_named(project.locations, parts[1] if parts else place, base)
+    file = PastFile(view, path, then) if then else FileHistory(project, path)
     if parts and parts[4]:
-        found = Contents(project, lambda _: None).extents(f"{file.path}::{parts[4]}")
+        if isinstance(file, PastFile):
+            found, problem = file.extents(parts[4]), f"was in {file.path} then. Ask about the whole file."
+        else:
+            found = Contents(project, lambda _: None).extents(f"{file.path}::{parts[4]}")
+            problem = f"is in {file.path}. `ec ast-search` finds symbols."
         if not found:
-            raise InvalidInputError(f"No symbol {parts[4]} is in {file.path}. `ec ast-search` finds symbols.")
+            raise InvalidInputError(f"No symbol {parts[4]} {problem}")
         return file, file.span(found[0].start_line, found[0].end_line)
     if parts:
         return file, file.span(int(parts[2]), int(parts[3] or parts[2]))
@@ -66,6 +115,8 @@ def _place(project: Project, place: str, line: int | None, base: str | None) -> 
 
 def _commits_of_lines(file: FileHistory, span: range, limit: int) -> list[str]:
     """From the commit that each line is from, and back. Line numbers in the worktree mean nothing to `git log`."""
+    if isinstance(file, PastFile):
+        return file.commits_of(span, limit)
     by_commit: dict[tuple[str, str], list[Origin]] = defaultdict(list)
     for origin in filter(None, map(file.origins.get, span)):
         by_commit[origin.commit, origin.path].append(origin)
@@ -88,7 +139,9 @@ def _checkpoint_fields(rows: list[Checkpoint]) -> Data:
 def _turns_that_changed(file: FileHistory, span: range | None, checkpoint_ids: set[str]) -> list[str]:
     """Newest first. Of some lines: those that wrote them, and then those with edits in the commits behind them."""
     edits = [edit for edit in reversed(file.edits) if edit.certain]
-    if span is not None:
+    if span is not None and isinstance(file, PastFile):  # blame knows only the worktree
+        edits = [each for each in edits if each.checkpoint_id in checkpoint_ids]
+    elif span is not None:
         found = attribution.authorship(file)
         wrote = {found[line].edit for line in span}
         elsewhere = {each.edit for each in found.values()} - wrote
@@ -98,7 +151,7 @@ def _turns_that_changed(file: FileHistory, span: range | None, checkpoint_ids: s
     return list(dict.fromkeys(edit.turn_id for edit in edits if edit.turn_id))
 
 
-def _turns_that_mention(db: Session, file: FileHistory, limit: int) -> list[str]:
+def _turns_that_mention(view: View, file: FileHistory, limit: int) -> list[str]:
     """Newest first: those that read it, or name it in a prompt, a reply or a command."""
     if not file.path:
         return []
@@ -106,9 +159,10 @@ def _turns_that_mention(db: Session, file: FileHistory, limit: int) -> list[str]
     named = re.compile(rf"(?<![\w.-])(?:{'|'.join(map(re.escape, words))})" + ("" if file.is_folder else r"(?![\w-])"))
     found: dict[str, int] = {}
     for columns in ((Turn.user_message, Turn.assistant_summary), (ToolCall.file, ToolCall.detail)):
-        rows = select(Turn.id, Turn.number, *columns).order_by(Turn.number.desc())
+        time = ToolCall.timestamp if columns[0] is ToolCall.file else Turn.timestamp
+        rows = select(Turn.id, Turn.number, *columns).where(view.by_then(time)).order_by(Turn.number.desc())
         rows = rows.where(or_(*(column.contains(word, autoescape=True) for column in columns for word in words)))
-        for turn, number, first, second in db.execute(
+        for turn, number, first, second in view.db.execute(
             (rows.join(ToolCall) if columns[0] is ToolCall.file else rows).limit(20 * limit)
         ):
             is_it = first and (first in file.names or (file.is_folder and first.startswith(file.path)))
@@ -122,6 +176,10 @@ def _describe(turn: Turn, relation: str) -> Data:
         "turn_id": turn.id,
         **{name: getattr(turn, name) for name in ("session_id", "turn_number", "timestamp")},
         "relation": relation,
-        "user_message": clip(turn.user_message, _EXCERPT),
-        "assistant_summary": turn.assistant_summary and clip(turn.assistant_summary, _EXCERPT),
+        "user_message": turn.user_message,
+        "assistant_summary": turn.assistant_summary,
     }
+
+
+def _excerpts(turn: Data) -> Data:
+    return turn | {name: turn[name] and clip(turn[name], _EXCERPT) for name in ("user_message", "assistant_summary")}

@@ -60,8 +60,9 @@ def files_of_shared_turns(asked: Asked) -> Iterator[Edge]:
     files = func.json_each(Turn.imported, "$.files_touched").table_valued("value")
     rows = select(Turn.id, files.c.value, Turn.timestamp).join(files, true()).where(asked.view.by_then(Turn.timestamp))
     shared = Turn.session_id.in_(select(AgentSession.id).where(AgentSession.worktree == ELSEWHERE))
-    by_file = [] if asked.outward else asked.scan(rows.where(shared).order_by(Turn.number.desc()), file=files.c.value)
-    for turn, path, at, _ in (*asked.scan(rows, turn=Turn.id), *by_file):
+    for turn, path, at, _ in asked.scan(
+        rows.where(shared).order_by(Turn.number.desc()), turn=Turn.id, file=files.c.value
+    ):
         evidence = {"kind": "shared_turn", "id": turn, "at": at}
         yield Edge((TURN, turn), TOUCHED, asked.view.names.file(path, at), evidence)
 

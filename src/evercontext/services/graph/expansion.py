@@ -13,6 +13,7 @@ from evercontext.services.graph.view import Asked, View, viewing
 from evercontext.services.project import Data, Project
 
 _PER_MATCH, _TOGETHER = 6, 12  # neighbours added at each hop
+_OF_A_HUB = 3
 Step = tuple[Node, Node, Edge]  # to, from, by
 
 
@@ -44,9 +45,11 @@ def _walk(
         raise InvalidInputError(f"Expand by 1 to {graph.MAX_HOPS} hops.")
     walks = [_Walk(list(start), {node: node for node in start}) for start in starts]
     for hop in range(1, hops + 1):
-        edges = graph.by_end(sources.edges_of(Asked(view, (node for walk in walks for node in walk.frontier))))
+        asked = Asked(view, (node for walk in walks for node in walk.frontier))
+        edges = graph.by_end(sources.edges_of(asked))
+        onward = {node: _from(node, edges.get(node, []), node in matches) for node in asked.nodes}
         # More than there is room for: some may be gone, or not yet have been.
-        offers = [_steps(walk, edges, matches)[: 2 * width] for walk in walks]
+        offers = [_steps(walk, onward, matches)[: 2 * width] for walk in walks]
         described = nodes.describe(view, (step[0] for steps in offers for step in steps))
         for walk, steps in zip(walks, offers, strict=True):
             taken = [step for step in steps if step[0] in described][:width]
@@ -58,9 +61,9 @@ def _walk(
     return [walk.found for walk in walks]
 
 
-def _steps(walk: _Walk, edges: dict[Node, list[Edge]], matches: Collection[Node]) -> list[Step]:
+def _steps(walk: _Walk, onward: dict[Node, list[Step]], matches: Collection[Node]) -> list[Step]:
     """Strong edges before weak ones. Types take turns, and within a type so do the nodes that lead there."""
-    offered = graph.in_turns(_from(node, edges.get(node, []), node in matches) for node in walk.frontier)
+    offered = graph.in_turns(onward[node] for node in walk.frontier)
     new: dict[Node, Step] = {}
     for step in sorted(offered, key=lambda step: step[2].relation in graph.WEAK):
         if step[0] not in walk.match_of and step[0] not in matches:
@@ -72,5 +75,9 @@ def _steps(walk: _Walk, edges: dict[Node, list[Edge]], matches: Collection[Node]
 def _from(node: Node, edges: list[Edge], is_match: bool) -> list[Step]:
     """A hub leads on by its other relations only. One that is itself a match gives a few."""
     alike = graph.grouped(edges, lambda edge: (edge.relation, edge.beyond(node)[0]))
-    kept = (group if len(group) <= graph.HUB else group[:3] * is_match for group in alike)
+    kept = (group[:_OF_A_HUB] * is_match if _is_hub(group) else group for group in alike)
     return [(edge.beyond(node), node, edge) for group in kept for edge in group]
+
+
+def _is_hub(alike: list[Edge]) -> bool:
+    return len(alike) > (graph.WIDELY_READ if alike[0].relation == graph.READ else graph.HUB)

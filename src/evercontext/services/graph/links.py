@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import islice
 
 from sqlalchemy import func, select, true
 
 from evercontext.domain import anchors
 from evercontext.domain.anchors import CHECKPOINT, COMMIT, FILE, FOLDER, GLOB, SYMBOL
-from evercontext.domain.graph import COVERS, DECISION, HUB, SESSION, SHOWN, TAG, TURN, Edge, Node, grouped
+from evercontext.domain.graph import COVERS, DECISION, SESSION, SHOWN, TAG, TURN, Edge, Node, grouped
 from evercontext.domain.records import Anchor, Operation, Record
 from evercontext.services.decision_views import state_here
 from evercontext.services.graph.view import Asked, View, among
@@ -69,14 +68,15 @@ def showings(asked: Asked) -> Iterator[Edge]:
     shown, event = RetrievalSelection, RetrievalEvent
     rows = select(event.turn_id, shown.result_id, shown.id, event.created_at).select_from(shown).join(event)
     rows = rows.where(shown.result_type == DECISION, asked.view.by_then(event.created_at))
-    by_record = () if asked.outward else asked.rows(rows, decision=shown.result_id)
-    for turn, decision, selection, at, *_ in (*asked.scan(rows, turn=event.turn_id), *by_record):
+    for turn, decision, selection, at, _ in asked.scan(
+        rows.order_by(event.created_at.desc()), turn=event.turn_id, decision=shown.result_id
+    ):
         if turn:
             yield Edge((TURN, turn), SHOWN, (DECISION, decision), {"kind": "selection", "id": selection, "at": at})
 
 
 def _near(asked: Asked) -> Iterator[str]:
-    """For each node the newest, and enough of them to tell a hub."""
+    """The records that may touch the asked nodes: for each, the newest."""
     view, files = asked.view, asked.ids(FILE)
     ids = select(Decision.id).where(view.records.may_have_existed).order_by(Decision.number.desc())
     linked, moved = ids.join(AnchorRow), ids.join(AnchorState)
@@ -99,7 +99,7 @@ def _near(asked: Asked) -> Iterator[str]:
     ):
         rows = view.db.execute(query.add_columns(column).where(among(column, values))) if values else ()
         for group in grouped(rows, lambda row: row[1]):
-            yield from (row[0] for row in islice(group, HUB + 1))
+            yield from (row[0] for row in group[: asked.depth])
 
 
 class _Places:
@@ -133,7 +133,7 @@ def _edges(view: View, record: Record, places: _Places) -> Iterator[Edge]:
     for key, anchor in record.anchors.items():
         if target := places.of(record.id, anchor):
             relation = "governs" if anchor.kind in anchors.PATH_KINDS else "linked_to"
-            yield Edge(node, relation, target, _evidence("link", makers.get(key, created)) | {"path": anchor.target})
+            yield Edge(node, relation, target, _evidence("link", makers.get(key, created)) | {"anchor": anchor.target})
     for tag in record.tags:
         yield Edge(node, "tagged", (TAG, tag), _evidence("tag", makers.get((TAG, tag), created)))
     if successor := record.superseded_by_id:

@@ -29,15 +29,10 @@ def describe(view: View, nodes: Iterable[Node]) -> dict[Node, Data]:
     for group in graph.grouped(dict.fromkeys(nodes), lambda node: node[0]):
         kind = group[0][0]
         rows = list(_DESCRIBERS.get(kind, _by_name)(view, [name for _, name in group]))
-        labels = masked(view.project, [{"label": label or ""} for _, label, _ in rows])  # before they are cut
-        for (name, _, fields), shown in zip(rows, labels, strict=True):
-            label = clip(one_line(shown["label"][: 20 * _LABEL]), _LABEL)
-            found[kind, name] = {
-                "id": graph.name_of((kind, name)),
-                "type": kind,
-                "ref_id": name,
-                "label": label,
-            } | fields
+        shown = masked(view.project, [{"label": label or ""} | fields for _, label, fields in rows])  # and then cut
+        for (name, _, _), fields in zip(rows, shown, strict=True):
+            fields["label"] = clip(one_line(fields["label"][: 20 * _LABEL]), _LABEL)
+            found[kind, name] = {"id": graph.name_of((kind, name)), "type": kind, "ref_id": name} | fields
     return found
 
 

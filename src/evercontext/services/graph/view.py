@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import ColumnElement, Row, Select, func, literal_column, select, true
 from sqlalchemy.orm import QueryableAttribute, Session
 
-from evercontext.domain.graph import Node
+from evercontext.domain.graph import HUB, Node
 from evercontext.services.graph.names import Names
 from evercontext.services.graph.past import Records
 from evercontext.services.project import Project
 
 Column = ColumnElement[Any] | QueryableAttribute[Any]
-DEPTH = 100  # rows read for one node from one table, the newest. So a hub costs no more than any other node
+End = TypeVar("End", bound=Column)
+_OWN = 300  # rows read for the edges that start at a node
 
 
 class View:
@@ -36,10 +37,13 @@ def viewing(project: Project, moment: str | None = None) -> Iterator[View]:
 
 
 class Asked:
-    """The nodes whose edges are wanted. With `outward`, only those that start at them, but all of those."""
+    """The nodes whose edges are wanted. With `outward`, only those that start at them, but all of those.
 
-    def __init__(self, view: View, nodes: Iterable[Node], *, outward: bool = False) -> None:
-        self.view, self.nodes, self.outward = view, dict.fromkeys(nodes), outward
+    Of the rows that lead to a node, the newest `depth` in each table are read. So a hub costs no more than any other.
+    """
+
+    def __init__(self, view: View, nodes: Iterable[Node], *, outward: bool = False, depth: int = 2 * HUB) -> None:
+        self.view, self.nodes, self.outward, self.depth = view, dict.fromkeys(nodes), outward, depth
         self._ids: dict[str, list[str]] = defaultdict(list)
         for kind, name in self.nodes:
             self._ids[kind].append(name)
@@ -52,7 +56,7 @@ class Asked:
         self, query: Select[Any, *tuple[Any, ...]], **ends: QueryableAttribute[Any]
     ) -> Iterator[Row[Any, *tuple[Any, ...]]]:
         """Those that name an asked node, newest first. `ends` has an indexed column by type, the source's first."""
-        for kind, column in list(ends.items())[: 1 if self.outward else None]:
+        for kind, column, depth in self._ends(ends):
             if not (ids := self.ids(kind)):
                 continue
             rowid: Column = literal_column(f"{column.class_.__tablename__}.rowid")
@@ -61,20 +65,24 @@ class Asked:
             else:
                 keys = func.json_each(json.dumps(ids)).table_valued("value")
                 newest = query.with_only_columns(rowid, maintain_column_froms=True).where(column == keys.c.value)
-                newest = newest.order_by(rowid.desc()).limit(DEPTH).correlate(keys)
+                newest = newest.order_by(rowid.desc()).limit(depth).correlate(keys)
                 per_key = select(rowid).select_from(keys).join(column.class_, rowid.in_(newest))
                 wanted = rowid.in_(per_key.correlate(None))
             yield from self.view.db.execute(query.where(wanted).order_by(rowid.desc()))
 
     def scan(self, query: Select[Any, *tuple[Any, ...]], **ends: Column) -> Iterator[Row[Any, *tuple[Any, ...]]]:
-        """As `rows`, for ends that have no index: one pass each. A row says under `end` which node it names."""
-        for kind, column in list(ends.items())[: 1 if self.outward else None]:
+        """As `rows`, in the query's own order, for ends that need not have an index. Rows end with that id."""
+        for kind, column, depth in self._ends(ends):
             if ids := self.ids(kind):
                 taken: dict[str, int] = defaultdict(int)
                 for row in self.view.db.execute(query.add_columns(column.label("end")).where(among(column, ids))):
                     taken[row[-1]] += 1
-                    if self.outward or taken[row[-1]] <= DEPTH:
+                    if self.outward or taken[row[-1]] <= depth:
                         yield row
+
+    def _ends(self, ends: Mapping[str, End]) -> list[tuple[str, End, int]]:
+        found = [(kind, column, self.depth if at else _OWN) for at, (kind, column) in enumerate(ends.items())]
+        return found[:1] if self.outward else found
 
 
 def among(column: Column, values: Iterable[str]) -> ColumnElement[bool]:
