@@ -36,7 +36,8 @@ SEARCHES = {
     "--fts": ['"event bus" OR snapsh*', "--fts"],
     "--semantic": ["keeping credentials safe", "--semantic"],
     "--regex": [r"zyzzyva\w+", "--regex"],
-    "--regex, no fixed word": [r"(zyzzyva|quux)\d", "--regex"],
+    "--regex, two words": [r"(zyzzyva|quux)\d", "--regex"],
+    "--regex, no word": [r"\d{3}-\w-\d{7}", "--regex"],
     "-t content": ["pytest test_77", "-t", "content"],
     "-t session": ["retry policy", "-t", "session"],
 }

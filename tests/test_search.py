@@ -1,16 +1,19 @@
 """`ec search` and its tools, on what the hooks recorded."""
 
-import re
+import random
+from contextlib import suppress
+from itertools import product
 
 import pytest
+import regex
 from hypothesis import given
 from hypothesis import settings as examples
 from hypothesis import strategies as st
 
 from evercontext.domain import moments, snippets
+from evercontext.domain.pattern_words import needed_words
 from evercontext.errors import InvalidInputError, ModelError
 from evercontext.services import search
-from evercontext.services.finding import by_pattern
 from evercontext.services.project import Caller
 from tests.support.agent import Agent
 from tests.support.box import Box, new_id
@@ -198,18 +201,18 @@ def test_highlights_lie_in_the_snippet(text, query):
     assert all(line[start:end].lower()[:1] == query[0] for start, end in marks)
 
 
-@given(
-    st.lists(st.sampled_from([*"()[]?*+.^|", "abc", "cab", "{0,2}", "{2}", r"\b", r"\.", r"\[", r"\x61"]), max_size=7)
-)
-def test_the_shortcut_for_patterns_loses_no_match(parts):
-    pattern = "".join(parts)
-    if needed := by_pattern._needed_text(pattern):
-        texts = ["", "a", "ab", "ca", "bc", "abc", "cab", "abab", "abcca", "abccab", "[abc", "cabb.", "aabc"]
-        try:
-            matched = [text for text in texts if re.search(pattern, text)]
-        except re.error:
-            return
-        assert all(needed in text for text in matched)
+def test_the_shortcut_for_patterns_loses_no_match():
+    assert needed_words(r"ECONN(RESET|REFUSED)|^time ?outs?\b") == ["ECONN", "time"]
+    pieces = [*"(()))[]?*+.^||", "abc", "abc", "cab", "(?:", "{0,2}", "{2}", r"\b", r"\)", r"\[", r"\]", r"\x61"]
+    texts = ["".join(each) for each in product(["", "a", "ab", "bc", "ca", "abc", "cab", ")", "]"], repeat=2)]
+    chance, tried = random.Random(0), 0
+    for pattern in ("".join(chance.choices(pieces, k=chance.randint(2, 7))) for _ in range(10_000)):
+        with suppress(regex.error):
+            if needed := needed_words(pattern):
+                matched = list(filter(regex.compile(pattern).search, texts))
+                assert all(any(word in text for word in needed) for text in matched), pattern
+                tried += bool(matched)
+    assert tried > 100
 
 
 def test_relative_dates():

@@ -10,6 +10,7 @@ from contextlib import suppress
 
 import regex
 
+from evercontext.domain.pattern_words import needed_words
 from evercontext.domain.snippets import Span
 from evercontext.errors import InvalidInputError
 from evercontext.services.finding.corpus import Corpus
@@ -39,7 +40,7 @@ class Pattern:
         found: list[int] = []
         search, deadline = self._pattern.search, time.monotonic() + SECONDS
         try:
-            for number, texts in corpus.texts(_needed_text(self._source)):
+            for number, texts in corpus.texts(needed_words(self._source)):
                 for text in texts:
                     if search(text, timeout=_SECONDS_EACH):
                         found.append(number)
@@ -56,13 +57,3 @@ class Pattern:
     def spans(self, text: str) -> Iterator[Span]:
         with suppress(TimeoutError):
             yield from (match.span() for match in self._pattern.finditer(text, timeout=_SECONDS_EACH / 10))
-
-
-def _needed_text(source: str) -> str | None:
-    """Letters or digits that every match holds, where the pattern is simple enough to tell."""
-    if re.search(r"[|]|\(\?|\[.*\[|\[\^?\]|\\[^bBdDsSwW\W]|\{(?![\d,]+\})", source, re.DOTALL):
-        return None
-    plain = re.sub(r"\\.", "~", source, flags=re.DOTALL)
-    for part in (r"\[[^]]*\]", r"\(.*\)", r".\{[\d,]+\}|.[?*]"):
-        plain = re.sub(part, "~", plain, flags=re.DOTALL)
-    return max(re.findall(r"[A-Za-z0-9]{3,}", plain), key=len, default=None)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,12 +61,12 @@ class Corpus:
         rows = self.allowed if among is None else select(self.model.number).where(self.model.number.in_(among))
         return list(self.db.scalars(rows.where(found).order_by(self.newest_first).limit(limit)))
 
-    def texts(self, like: str | None = None) -> Iterator[tuple[int, list[str]]]:
-        """The newest first. `like` spares reading rows that cannot match."""
+    def texts(self, words: Sequence[str] = ()) -> Iterator[tuple[int, list[str]]]:
+        """The newest first. Given `words` of letters and digits, only rows that hold one of them."""
         columns = [*search_index.columns_of(self.model), *[content_index.text()] * self.with_content]
         rows = select(self.model.number, *columns).where(*self.conditions).order_by(self.newest_first)
-        if like:
-            rows = rows.where(or_(*(each.like(f"%{like}%") for each in columns)))
+        if words:
+            rows = rows.where(or_(*(each.like(f"%{word}%") for each in columns for word in words)))
         for row in self.db.connection().execute(rows.execution_options(yield_per=500)):
             yield row[0], [text for text in row[1:] if text]
 
