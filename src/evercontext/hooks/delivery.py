@@ -6,7 +6,7 @@ import os
 import sys
 import time
 
-from evercontext import inbox
+from evercontext import inbox, timings
 from evercontext.agents import claude
 from evercontext.hooks.watchdog import Watchdog
 from evercontext.recall.index import Index
@@ -138,3 +138,6 @@ class Delivery:
         ]
         about = {"time": time.time(), "agent": self.event["agent_id"], "near": near}
         self.trail.note_delivery(event | about, anew=is_prompt)
+        if is_prompt and not self.event["session"].startswith(inbox.PROBE_SESSION):
+            result = timings.MISSED if missed else timings.INJECTED if offer.selections else timings.SILENT
+            timings.note(self.locations, latency, result)
