@@ -51,3 +51,6 @@ def test_an_installed_package_runs_the_demo_and_the_encoder(repo, source):
     for command in (["enable"], ["decision", "create", "Store money as integer cents"], ["index", "--semantic"]):
         repo.run(venv / "bin" / "ec", *command)
     assert "integer cents" in repo.run(venv / "bin" / "ec", "decision", "search", "currency prices").stdout
+
+    repo.run(venv / "bin" / "ec", "dashboard", "--html", "page.html")  # its scripts and styles are in the package
+    assert "Store money as integer cents" in (repo.repo / "page.html").read_text("utf-8")

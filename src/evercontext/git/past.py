@@ -44,7 +44,7 @@ def touched(repository: Repository, hashes: Collection[str]) -> dict[str, list[s
         else b""
     )
     found: dict[str, list[str]] = {each: [] for each in hashes}
-    for commit, _, paths in _entries(output):
+    for commit, _, paths in entries_in(output):
         found[commit.split()[0]] += paths
     return found
 
@@ -65,7 +65,9 @@ def holding(repository: Repository, texts: Sequence[str]) -> list[str]:
 def lineages(repository: Repository, head: str | None, paths: Collection[str]) -> dict[str, Lineage]:
     found = {path: Lineage([path]) for path in paths}
     followed = dict(found)  # by the name that each has at this point of the walk
-    for header, status, (old, *new) in _entries(_log_of_documents(repository, head, paths) if head and paths else b""):
+    for header, status, (old, *new) in entries_in(
+        _log_of_documents(repository, head, paths) if head and paths else b""
+    ):
         commit, time = header.split()
         if (lineage := followed.get(new[0] if new else old)) is None or status == "D":
             continue
@@ -109,7 +111,7 @@ def _log_of_documents(repository: Repository, head: str | None, paths: Collectio
     return b""
 
 
-def _entries(output: bytes) -> Iterator[tuple[str, str, list[str]]]:
+def entries_in(output: bytes) -> Iterator[tuple[str, str, list[str]]]:
     """From `--name-status -z`: each file's commit line, its status, and its one or two names."""
     fields, header = iter(os.fsdecode(output).split("\0")[:-1]), ""
     for value in map(str.strip, fields):

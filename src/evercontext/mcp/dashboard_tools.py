@@ -1,7 +1,16 @@
 """The tool that gives the dashboard's figures."""
 
-from evercontext.mcp.tool_set import ToolSet
+from mcp.server.mcpserver import Context
+
+from evercontext.mcp.tool_set import Limit, Repos, ToolSet
+from evercontext.services.dashboard.figures import dashboard, dashboard_across
+from evercontext.services.project import Data
 
 
 class DashboardTools(ToolSet):
-    pass
+    def ec_dashboard(self, context: Context, since: str | None = None, limit: Limit = 10, repos: Repos = None) -> Data:
+        """Activity, decision health, what came of injections, hook latency and hot files with no decision."""
+        if repos:
+            return dashboard_across([repos] if isinstance(repos, str) else repos, since, limit)
+        with self._open(context) as (project, _):
+            return dashboard(project, since, limit)

@@ -1,0 +1,1 @@
+"""How the memory is doing: the figures, and the page that shows them."""
