@@ -21,7 +21,7 @@ def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="also run the tests of load, kills and long scenarios")
     parser.addoption("--install", action="store_true", help="also build and install the package")
     parser.addoption(
-        "--require", action="append", default=[], help="fail, not skip, without claude or sentence-transformers"
+        "--require", action="append", default=[], help="fail, not skip, without claude, codex or sentence-transformers"
     )
 
 

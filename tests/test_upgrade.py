@@ -55,10 +55,14 @@ def test_it_answers_prompts_before_its_migration_and_opens_whole(box, ec, revisi
     # As from a teammate who has upgraded first.
     newer = decide(box, "Log through the logger", "--file", "send.py", "--forbid", "print", "--when", "logging")
     questions += (("decision", "show", newer),)
+    assessed = ec("futures", "feedback", "HEAD", "agree", "-r", "Keep each sender in a module of its own")
+    questions += (("futures", "show", assessed["assessment_id"]), ("decision", "show", assessed["lesson_id"]))
     before = [ec(*each) for each in questions]
     put_back(box.state / "local.db", revision)
     with closing(sqlite3.connect(box.state / "local.db")) as db, db:  # which it had no check for
         db.execute("UPDATE operations SET payload = json_set(payload, '$.origin', 7) WHERE record_id = ?", [name])
+        odd = "'odd', record_id, type, clone, 99, at, author, format, shareable, NULL, '{\"feedback\": []}'"
+        db.execute(f"INSERT INTO operations SELECT {odd} FROM operations WHERE type = 'feedback'")
         db.execute("""UPDATE operations SET payload = replace(payload, '"origin":7', '"origin": 7')""")
 
     assert titles(box.prompt("Skip the retry queue for webhooks")) == ["Deliver webhooks through the retry queue"]

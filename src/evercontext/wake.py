@@ -17,12 +17,10 @@ _START_SECONDS = 15  # an older marker was left by a worker that died starting
 def wake_worker(locations: Locations) -> None:
     """Call this after leaving work. A worker that is still starting has yet to look, and will find it."""
     marker = locations.in_state(_MARKER)
-    try:
-        if 0 <= time.time() - os.path.getmtime(marker) < _START_SECONDS:
+    if os.path.exists(marker):
+        if is_starting(locations):
             return
         files.remove(marker)
-    except FileNotFoundError:
-        pass
     try:
         os.close(os.open(marker, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
     except FileExistsError:
@@ -30,6 +28,13 @@ def wake_worker(locations: Locations) -> None:
     # -P: the agent's working directory is no place to import from.
     command = [sys.executable, "-P", "-m", "evercontext.worker", locations.worktree, locations.common_dir]
     _spawn(command, environment_for_child())
+
+
+def is_starting(locations: Locations) -> bool:
+    try:
+        return 0 <= time.time() - os.path.getmtime(locations.in_state(_MARKER)) < _START_SECONDS
+    except FileNotFoundError:
+        return False
 
 
 def worker_started(locations: Locations) -> None:

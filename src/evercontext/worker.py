@@ -6,6 +6,7 @@ import sys
 
 from evercontext import journal
 from evercontext.locations import Locations, discover
+from evercontext.services.presence import present
 from evercontext.services.project import Project
 from evercontext.services.upkeep import work
 from evercontext.wake import worker_started
@@ -19,9 +20,10 @@ def main(worktree: str, common_dir: str) -> None:
         return
     os.chdir(os.path.abspath(os.sep))  # hold no folder that the user may want to remove
     try:
-        worker_started(locations)
-        with Project(locations) as project, project.db.waiting(30):
-            work(project)
+        with present(locations):
+            worker_started(locations)
+            with Project(locations) as project, project.db.waiting(30):
+                work(project)
     except Exception as error:  # noqa: BLE001 (the events stay in the inbox for the next run)
         journal.note(locations, "worker", error)
 

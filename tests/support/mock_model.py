@@ -9,6 +9,9 @@ list of steps, one per model turn; when it runs out the model answers "Done.":
 
 OpenAI only: a string "input" makes a freeform call (apply_patch); "namespace" is passed on.
 Requests that offer no tools (titles, routing) get `toolless` and do not consume a step.
+
+It also speaks OpenAI Chat Completions, unstreamed, where each request takes a step:
+{"text": ...}, {"status": 500}, {"body": <any JSON>}, or {"until": <a threading.Event>} to hang.
 """
 
 import json
@@ -87,6 +90,9 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or b"{}")
         path = self.path.partition("?")[0]
+        if path.endswith("/chat/completions"):
+            self.complete(self.server.next_step(body | {"authorization": self.headers["Authorization"]}, always=True))
+            return
         render = next((f for suffix, f in ROUTES.items() if path.endswith(suffix)), None)
         if render is None:
             self.send_error(404)
@@ -98,6 +104,17 @@ class Handler(BaseHTTPRequestHandler):
         for event in render(step, body):
             name = f"event: {event['type']}\n" if "type" in event else ""
             self.wfile.write(f"{name}data: {json.dumps(event)}\n\n".encode())
+
+    def complete(self, step):
+        if "until" in step:
+            step["until"].wait(60)
+            return
+        answer = json.dumps(step.get("body", {"choices": [{"message": {"content": step.get("text")}}]})).encode()
+        self.send_response(step.get("status", 200))
+        for header in {"Content-Type": "application/json", "Content-Length": len(answer), "Retry-After-Ms": 1}.items():
+            self.send_header(*header)
+        self.end_headers()
+        self.wfile.write(answer)
 
     def log_message(self, *args):
         pass
@@ -114,16 +131,19 @@ class MockModel(ThreadingHTTPServer):
         self._steps = list(steps)
         self._subagents = {s["input"]["prompt"]: list(s["steps"]) for s in steps if "steps" in s}
 
-    def next_step(self, body):
+    def next_step(self, body, always=False):
         self.requests.append(body)
         inline_tools = any(item.get("type") == "additional_tools" for item in body.get("input", []))
-        if not (body.get("tools") or inline_tools):
+        if not (always or body.get("tools") or inline_tools):
             return {"text": self._toolless}
         opening = json.dumps(body.get("messages", [])[:1])
         queue = next(
             (steps for prompt, steps in self._subagents.items() if json.dumps(prompt)[1:-1] in opening), self._steps
         )
         return queue.pop(0) if queue else {"text": "Done."}
+
+    def script(self, *steps):
+        self._steps += steps
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()

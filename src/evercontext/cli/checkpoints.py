@@ -15,6 +15,7 @@ from evercontext.cli.repositories import Everywhere, Repos, Scope, table
 from evercontext.domain.text import counted
 from evercontext.errors import EcError, InvalidInputError
 from evercontext.services import checkpoint_views, checkpoints, rewind
+from evercontext.services.futures import trends
 from evercontext.services.project import Data
 from evercontext.services.sessions import shell_caller
 
@@ -95,6 +96,19 @@ def diff(first: CheckpointId, second: CheckpointId, as_json: AsJson = False) -> 
 
     with current_project() as project:
         emit(checkpoint_views.diff_checkpoints(project, first, second), as_json, show_diff)
+
+
+@checkpoint.command(epilog=example("ec checkpoint assess-accuracy"))
+def assess_accuracy(as_json: AsJson = False) -> None:
+    """Show how often a language model kept the verdict that a commit had by rule."""
+    with current_project() as project:
+        result = trends.accuracy(project)
+    shares = [*result["by_verdict"].items(), ("(all)", result)]
+    rows = [
+        (name, each["revised"], each["agreed"], f"{each['accuracy']:.0%}") for name, each in shares if each["revised"]
+    ]
+    none = "No model has revised a rule verdict yet. `ec futures enrich-backlog` asks one to."
+    emit(result, as_json, lambda _: output.table(("RULE", "REVISED", "KEPT", "ACCURACY"), rows, none))
 
 
 @app.command("rewind", epilog=example("ec rewind 3f2a9c1e", "ec rewind 3f2a9c1e --restore", "ec rewind --undo"))

@@ -31,6 +31,9 @@ Files = Annotated[
     list[str] | None, typer.Option("--file", metavar="PATH", help="A file, folder, glob or PATH::SYMBOL. Repeatable.")
 ]
 Commits = Annotated[list[str] | None, typer.Option("--commit", metavar="REV", help="A git revision. Repeatable.")]
+Assessments = Annotated[
+    list[str] | None, typer.Option("--assessment", metavar="ID", help="An assessment's id, or its commit. Repeatable.")
+]
 Stale = Annotated[bool, typer.Option(help="Show stale decisions, at 0.85 of their score.")]
 Superseded = Annotated[bool, typer.Option(help="Show superseded decisions themselves.")]
 Contradicted = Annotated[bool, typer.Option(help="Show contradicted decisions.")]
@@ -150,6 +153,7 @@ def related(
     everywhere: Everywhere = False,
     repos: Repos = None,
     as_json: AsJson = False,
+    assessments: Assessments = None,
 ) -> None:
     """Rank decisions as the hook does. With no text, file, commit or diff, for the work in hand."""
     filters = Filters(limit, include_stale, include_superseded, include_contradicted, Period(since, until), explain)
@@ -157,11 +161,10 @@ def related(
 
     def ask(project: Project) -> Data:
         caller = shell_caller(project)
-        if not (text or files or commits or diff):
+        if not (text or files or commits or diff or assessments):
             return retrieval.decision_context(project, caller, filters)
-        return retrieval.related_decisions(
-            project, caller, filters, text=text, files=files or (), base=scope.base, diff=changes, commits=commits or ()
-        )
+        named: Data = {"files": files or (), "commits": commits or (), "assessments": assessments or ()}
+        return retrieval.related_decisions(project, caller, filters, text=text, base=scope.base, diff=changes, **named)
 
     result = scope.merged(ask, "decisions", limit)
     emit(result if include_filter_stats else result["decisions"], as_json, lambda _: _show_ranked(result))
@@ -199,6 +202,7 @@ def show_decision(decision: Data, *, brief: bool = False) -> None:
             ("Files", "\n".join(_link(each, str) for each in decision["links"] if each["kind"] in PATH_KINDS)),
             ("Commits", ", ".join(_link(each, short) for each in decision["links"] if each["kind"] == COMMIT)),
             ("Checkpoints", ", ".join(map(short, decision["checkpoints"]))),
+            ("Assessments", "\n".join(map(_assessment, decision["assessments"]))),
             ("Outcomes", "\n".join([tally, *notes])),
         ]
     )
@@ -208,6 +212,10 @@ def _link(link: Data, shorten: Callable[[str], str]) -> str:
     notes = [link["state"]] * (link["state"] in ("changed", "lost"))
     notes += [f"once {shorten(link['target'])}"] * (link["current"] != link["target"])
     return shorten(link["current"]) + (f" ({'; '.join(notes)})" if notes else "")
+
+
+def _assessment(link: Data) -> str:
+    return one_line(f"{short(link['id'])} {link['relation_type']}: {link['impact_summary'] or link['verdict']}")
 
 
 def rejected_lines(rejected: list[Data]) -> str:

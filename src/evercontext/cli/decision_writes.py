@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from typing import Annotated
 
 import typer
 
 from evercontext.cli import output
-from evercontext.cli.decision_reads import Commits, DecisionId, Files, show_decision
+from evercontext.cli.decision_reads import Assessments, Commits, DecisionId, Files, show_decision
 from evercontext.cli.environment import current_project, example
 from evercontext.cli.output import AsJson, emit, local_time, say, short, warn
 from evercontext.domain.text import clip, counted, one_line
@@ -39,6 +40,7 @@ Enforce = Annotated[
 Checkpoints = Annotated[
     list[str] | None, typer.Option("--checkpoint", metavar="ID", help="A checkpoint's id. Repeatable.")
 ]
+RelationType = Annotated[str, typer.Option(help="To the assessment: supports, informed_by, contradicts or supersedes.")]
 
 _CREATE = example(
     'ec decision create "Deliver webhooks through the retry queue" \\',
@@ -118,10 +120,13 @@ def link(
     commits: Commits = None,
     checkpoints: Checkpoints = None,
     as_json: AsJson = False,
+    assessments: Assessments = None,
+    relation_type: RelationType = "supports",
 ) -> None:
-    """Tie a decision to files, commits or checkpoints."""
+    """Tie a decision to files, commits, checkpoints or assessments."""
+    links = replace(_links(files, commits, checkpoints), assessments=assessments or (), relation_type=relation_type)
     with current_project() as project:
-        emit(decisions.link_decision(project, decision_id, _links(files, commits, checkpoints)), as_json, show_decision)
+        emit(decisions.link_decision(project, decision_id, links), as_json, show_decision)
 
 
 @app.command(epilog=example("ec decision unlink 7f791f28 --file src/queue.py"))
@@ -131,10 +136,13 @@ def unlink(
     commits: Commits = None,
     checkpoints: Checkpoints = None,
     as_json: AsJson = False,
+    assessments: Assessments = None,
+    relation_type: RelationType = "supports",
 ) -> None:
     """Remove a decision's links."""
+    links = replace(_links(files, commits, checkpoints), assessments=assessments or (), relation_type=relation_type)
     with current_project() as project:
-        left = decisions.unlink_decision(project, decision_id, _links(files, commits, checkpoints))
+        left = decisions.unlink_decision(project, decision_id, links)
     emit(left, as_json, show_decision)
 
 

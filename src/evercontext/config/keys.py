@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 DEFAULT_MODEL = "all-MiniLM-L6-v2"
-BACKENDS = ("openai", "github", "ollama", "claude")
+BACKENDS = ("openai", "github", "ollama", "claude", "codex")
 SEARCH_MODES = ("hybrid", "fts", "semantic", "regex")
 
 
@@ -53,6 +53,9 @@ KEYS = {
     "capture.codex_session_idle_minutes": Key(
         60, "A Codex session that is silent this long has ended; 0 for never.", between=(0, 1_000_000)
     ),
+    "capture.surface_lessons_on_start": Key(
+        True, "At a session's start, inject lessons that are new or on work in hand."
+    ),
     "capture.exclusions.enabled": Key(False, "Apply the four lists below.", closed=True),
     "capture.exclusions.content_patterns": Key([], "A turn that matches one of these is not kept.", patterns=True),
     "capture.exclusions.file_patterns": Key([], "Globs. Tool calls on these files are not kept.", private=True),
@@ -91,6 +94,9 @@ KEYS = {
         1, "Do so in at most one of this many turns.", between=(1, 1000)
     ),
     "decisions.show_related_on_start": Key(True, "At a session's start, inject the decisions on uncommitted files."),
+    "decisions.assessment_lookback_hours": Key(
+        48, "For so long an assessment brings up its decisions, and feedback its lesson.", between=(0, 876_000)
+    ),
     "decisions.surface_on_subagent_start": Key(True, "Give a subagent the decisions for its task."),
     "decisions.check_edits": Key(True, "Check the agent's edits against guards."),
     "decisions.infer_applied_on_session_end": Key(True, "Infer `accepted` from what a session went on to edit."),
@@ -111,10 +117,17 @@ KEYS = {
         choices=("", *BACKENDS),
         team=False,
     ),
-    "futures.default_model": Key("", "Its model. The `claude` program has a default.", team=False),
+    "futures.default_model": Key("", "Its model, if not the back end's usual one.", team=False),
     "futures.base_url": Key("", "Another OpenAI-compatible address for it.", team=False),
-    "futures.timeout_seconds": Key(60, "How long one call may take.", between=(1, 3600), team=False),
+    "futures.timeout_seconds": Key(60, "How long one call may take, with its retries.", between=(1, 3600), team=False),
     "futures.daily_calls": Key(50, "The most calls a day, in this repository.", between=(0, 1_000_000), team=False),
+    "futures.assess_enrich": Key(True, "Have the worker ask that model to revise rule verdicts.", team=False),
+    "futures.assess_backfill_window_days": Key(7, "Of the commits of so many days.", between=(0, 36_500), team=False),
+    "futures.auto_distill": Key(False, "Write the lessons file after each feedback."),
+    "futures.lessons_output": Key("LESSONS.md", "That file: Markdown, inside the repository."),
+    "futures.lessons_min_per_verdict": Key(
+        5, "Places that a list of lessons keeps for each verdict.", between=(0, 1000)
+    ),
     "sync.remote": Key("origin", "The git remote to share through.", shape=_REMOTE, team=False, private=True),
     "sync.ref": Key("evercontext/checkpoints/v1", "The branch there, or any ref as refs/….", shape=_REF),
     "sync.auto_sync_on_push": Key(False, "Sync when you push to `sync.remote`."),

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from uuid import NAMESPACE_URL, uuid5
 
-from evercontext.domain.records import FORMAT, Operation
+from evercontext.domain.records import FORMAT, Anchor, Operation
 
 EXPAND, NARROW, NEUTRAL = VERDICTS = ("expand", "narrow", "neutral")
 AGREE, DISAGREE = FEEDBACKS = ("agree", "disagree")
@@ -56,8 +56,9 @@ def lesson_id_of(name: str) -> str:
     return str(uuid5(NAMESPACE_URL, f"evercontext:lesson:{name}"))
 
 
-def link_kind(relation: str) -> str:
-    return f"assessment_{relation}"
+def link(relation: str, assessment_id: str, at: str = "") -> Anchor:
+    """A record's. As an anchor it is folded and shared by versions that know no assessments."""
+    return Anchor(f"assessment_{relation}", assessment_id, baseline_at=at)
 
 
 def fold(operations: Iterable[Operation]) -> dict[str, Folded]:

@@ -63,7 +63,9 @@ class Answer:
         kind, flag = self._event["type"], self._settings.flag
         if kind in ("tool_start", "tool"):
             return "file", [] if self._event["failed"] else self._at_tool(done=kind == "tool")
-        if kind == "session_start" and flag("decisions.show_related_on_start"):
+        if kind == "session_start" and (
+            flag("decisions.show_related_on_start") or flag("capture.surface_lessons_on_start")
+        ):
             from evercontext.hooks.occasions import at_start
 
             return "start", [lambda index: at_start(self._delivery(), self._call.started + 0.8 * self._seconds, index)]

@@ -47,6 +47,8 @@ class DecisionTools(ToolSet):
         include_contradicted: bool = False,
         include_filter_stats: bool = False,
         repos: Repos = None,
+        assessment_ids: Strings = None,
+        retrieval_event_id: str | None = None,
     ) -> Data:
         """Rank decisions against a task, files, a diff or commits. A superseded one gives way to its successor."""
         filters = Filters(limit, include_stale, include_superseded, include_contradicted, Period(since, until))
@@ -57,6 +59,8 @@ class DecisionTools(ToolSet):
             files=files or (),
             diff=diff_text or "",
             commits=commit_shas or (),
+            assessments=assessment_ids or (),
+            retrieval_event_id=retrieval_event_id,
         )
         return listing(self._read(context, repos, ask, ("decisions", limit)), include_filter_stats)
 
@@ -178,10 +182,14 @@ class DecisionTools(ToolSet):
         files: Strings = None,
         commit_shas: Strings = None,
         checkpoint_ids: Strings = None,
+        assessment_ids: Strings = None,
+        relation_type: str = "supports",
     ) -> Data:
-        """Tie a decision to more files, commits or checkpoints."""
+        """Tie a decision to more files, commits, checkpoints or assessments."""
         with self._open(context) as (project, _):
-            links = Links(files or (), commit_shas or (), checkpoint_ids or ())
+            links = Links(
+                files or (), commit_shas or (), checkpoint_ids or (), None, assessment_ids or (), relation_type
+            )
             return decisions.link_decision(project, decision_id, links)
 
     @writes

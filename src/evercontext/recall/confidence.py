@@ -37,6 +37,10 @@ TASK = (2.63, -6.55, -3.45, 1.25, -2.03, 14.27, 7.45, -9.34, -12.0, -6.87)
 
 # How sure one anchor that covers a file in hand makes us. Set by judgement, not fitted.
 ANCHORS = {anchors.FILE: 0.7, anchors.SYMBOL: 0.7, anchors.COMMIT: 0.7, anchors.GLOB: 0.45, anchors.FOLDER: 0.45}
+ANCHORS |= {  # and one to an assessment in hand
+    f"assessment_{relation}": strength
+    for relation, strength in (("supports", 0.7), ("informed_by", 0.7), ("contradicts", 0.8), ("supersedes", 0.6))
+}
 
 
 class Evidence:

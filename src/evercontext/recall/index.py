@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import sqlite3
+import time
 
 from evercontext.domain import anchors, lifecycle
 
@@ -26,6 +27,11 @@ def connect_read_only(path: str, *, immutable: bool = False, timeout: float = 2.
     escaped = path.replace(os.sep, "/").replace("%", "%25").replace("?", "%3F").replace("#", "%23")
     options = "mode=ro&immutable=1" if immutable else "mode=ro"
     return sqlite3.connect(f"file:{escaped}?{options}", uri=True, timeout=timeout, isolation_level=None)
+
+
+def _ago(hours: float) -> str:
+    """It sorts with stored times. No hours let nothing through, not even this second."""
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(max(0, time.time() - 3600 * hours))) if hours else "9999"
 
 
 class Entry:
@@ -128,17 +134,36 @@ class Index:
     def has_anchors(self) -> bool:
         return bool(self._rows("SELECT 1 FROM anchors LIMIT 1"))
 
+    def recent_assessments(self, hours: float) -> list[str]:
+        """Of those that a record can be linked to: made, or given feedback, in that time."""
+        since = _ago(hours)
+        recent = "SELECT id FROM assessments WHERE logged AND (created_at > ? OR feedback_at > ?)"
+        return [row[0] for row in self._if_migrated(f"{recent} ORDER BY created_at DESC LIMIT 200", since, since)]
+
+    def has_lessons(self) -> bool:
+        return bool(self._rows("SELECT 1 FROM decisions WHERE kind = 'lesson' LIMIT 1"))
+
+    def lessons(self, record_ids: Collection[str]) -> set[str]:
+        """Those of the records that are."""
+        return {row[0] for row in self._each("SELECT id FROM decisions WHERE kind = 'lesson' AND id", record_ids)}
+
+    def recent_lessons(self, hours: float) -> list[str]:
+        """The latest feedback first."""
+        recent = "SELECT lesson_id FROM assessments WHERE feedback_at > ? ORDER BY feedback_at DESC LIMIT 50"
+        return list(dict.fromkeys(row[0] for row in self._if_migrated(recent, _ago(hours)) if row[0]))
+
+    def recently_committed(self, hours: float, commits: int) -> list[str]:
+        """The files of the last few commits, if they were made in that time."""
+        last = "SELECT files FROM checkpoints WHERE kind = 'commit' AND NOT lost AND created_at > ?"
+        rows = self._rows(f"{last} ORDER BY created_at DESC LIMIT ?", _ago(hours), commits)
+        return list(dict.fromkeys(path for row in rows for path in json.loads(row[0])))
+
     def guards(self) -> list[Guard]:
         """Of the decisions in force, the enforced ones first."""
-        try:
-            rows = self._rows(
-                "SELECT id, forbid, require, enforce, accepted_checks FROM decisions INDEXED BY ix_decisions_guarded"
-                " WHERE (forbid != '[]' OR require != '[]') AND status IN ('fresh', 'stale')"
-            )
-        except sqlite3.OperationalError as error:
-            if "no such" in str(error):  # the store awaits its migration
-                return []
-            raise
+        rows = self._if_migrated(
+            "SELECT id, forbid, require, enforce, accepted_checks FROM decisions INDEXED BY ix_decisions_guarded"
+            " WHERE (forbid != '[]' OR require != '[]') AND status IN ('fresh', 'stale')"
+        )
         if not rows:
             return []
         from evercontext.domain.guards import FORBID, REQUIRE, Guard
@@ -213,6 +238,14 @@ class Index:
 
     def _each(self, select: str, values: Collection[object], *earlier: object) -> list[Any]:
         return self._rows(f"{select} {_IN}", *earlier, json.dumps(list(values))) if values else []
+
+    def _if_migrated(self, sql: str, *parameters: object) -> list[Any]:
+        try:
+            return self._rows(sql, *parameters)
+        except sqlite3.OperationalError as error:
+            if "no such" in str(error):
+                return []
+            raise
 
     def _rows(self, sql: str, *parameters: object) -> list[Any]:
         return self._db.execute(sql, parameters).fetchall()

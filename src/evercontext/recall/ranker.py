@@ -22,6 +22,7 @@ _MAX_PATHS = 200
 class Signals:
     """`files` are repository-relative. With `root`, absolute paths in the text are understood too.
 
+    `commits` may also hold the ids of assessments.
     `literal` are the numbers of records that hold the text as it stands, which may have no term in it at all.
     Unless `may_be_task`, the text is a search, and implies nothing.
     """

@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement, case, exists, func, select
 from sqlalchemy.orm import Session
 
-from evercontext.domain import anchors, guards, lifecycle, moments
+from evercontext.domain import anchors, assessments, guards, lifecycle, moments
 from evercontext.domain.records import DECISION, GLOBAL
 from evercontext.errors import InvalidInputError
 from evercontext.services.anchoring import target_of
 from evercontext.services.project import Data, Project
 from evercontext.store import log
 from evercontext.store.lookup import find
-from evercontext.store.models import AnchorRow, AnchorState, Decision, OutcomeRow
+from evercontext.store.models import AnchorRow, AnchorState, Assessment, Decision, OutcomeRow
 
 _FIELDS = (
     *("id", "kind", "title", "rationale", "scope", "when", "tags", "superseded_by_id", "rejected_alternatives"),
@@ -52,7 +52,7 @@ def get_decision(project: Project, decision_id: str) -> Data:
         chain = _chain(project, db, decision["id"])
         return decision | {
             "successor": chain[-1] if len(chain) > 1 else None,
-            "assessments": [],
+            "assessments": _assessments(db, decision["id"]),
             "quality_summary": {
                 "counts": {kind: counts[kind] for kind in lifecycle.OUTCOME_WEIGHTS},
                 "total_outcomes": len(outcomes),
@@ -140,6 +140,7 @@ def describe_links(project: Project, db: Session, ids: Sequence[str] | None = No
         AnchorState.changed,
         AnchorState.lost,
     )
+    rows = rows.where(AnchorRow.kind.not_in(assessments.LINKS))
     rows = rows.outerjoin(AnchorState, state_here(project)).order_by(
         func.coalesce(AnchorState.current, AnchorRow.target)
     )
@@ -169,6 +170,16 @@ def checked_choice(name: str, value: str, choices: Sequence[str]) -> str:
     if value.lower() not in choices:
         raise InvalidInputError(f"{value!r} is not a valid {name}. Use one of: {', '.join(choices)}.")
     return value.lower()
+
+
+def _assessments(db: Session, decision_id: str) -> list[Data]:
+    linked = select(AnchorRow, Assessment).join(Assessment, Assessment.id == AnchorRow.target)
+    its_own = linked.where(AnchorRow.decision_id == decision_id, AnchorRow.kind.in_(assessments.LINKS))
+    return [
+        {"assessment_id": row.id, "relation_type": assessments.LINKS[link.kind], "added_at": link.baseline_at}
+        | {name: getattr(row, name) for name in ("id", "verdict", "impact_summary", "feedback")}
+        for link, row in db.execute(its_own.order_by(AnchorRow.baseline_at))
+    ]
 
 
 def _chain(project: Project, db: Session, start: str) -> list[Data]:

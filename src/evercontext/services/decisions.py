@@ -10,7 +10,7 @@ from uuid import uuid4
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from evercontext.domain import anchors, guards, lifecycle
+from evercontext.domain import anchors, assessments, guards, lifecycle, moments
 from evercontext.domain.records import DECISION, Anchor
 from evercontext.domain.redaction import REDACTED
 from evercontext.errors import InvalidInputError, NotFoundError
@@ -18,12 +18,14 @@ from evercontext.providers.symbols import can_parse
 from evercontext.services import drafts, following
 from evercontext.services.anchoring import Baselines, commit_anchor, target_of
 from evercontext.services.candidates import holding
-from evercontext.services.decision_views import describe_links, get_decision
+from evercontext.services.decision_views import checked_choice, describe_links, get_decision
+from evercontext.services.futures import rules
+from evercontext.services.futures.rows import entering, find_assessment
 from evercontext.services.guards import acceptance
 from evercontext.services.project import Caller, Data, Project
 from evercontext.store import log, meta
 from evercontext.store.lookup import find
-from evercontext.store.models import Checkpoint, Decision
+from evercontext.store.models import AnchorRow, Assessment, Checkpoint, Decision
 from evercontext.wake import wake_worker
 
 
@@ -35,6 +37,8 @@ class Links:
     commits: Sequence[str] = ()
     checkpoints: Sequence[str] = ()
     base: str | None = None
+    assessments: Sequence[str] = ()
+    relation_type: str = "supports"  # of the decision to those
 
 
 def create_decision(project: Project, caller: Caller, title: str, links: Links | None = None, **fields: Any) -> Data:
@@ -89,11 +93,16 @@ def update_decision(project: Project, decision_id: str, *, caller: Caller | None
 
 def link_decision(project: Project, decision_id: str, links: Links) -> Data:
     wanted = _anchors(project, _required(links))
+    if links.assessments:
+        rules.catch_up(project)
     with project.db.write() as db:
         decision_id = find(db, Decision, decision_id).id
         present = _spellings(project, db, decision_id)
-        if new := [vars(each) for each in wanted if (each.kind, each.target) not in present]:
-            log.write(db, project.author, [(decision_id, "link", {"anchors": new})])
+        assessed, to_them = _assessed(project, db, links)
+        new = [each for each in wanted if (each.kind, each.target) not in present]
+        if new := new + [each for each in to_them if not db.get(AnchorRow, (decision_id, each.kind, each.target))]:
+            change = decision_id, "link", {"anchors": list(map(vars, new))}
+            log.write(db, project.author, [*entering(*assessed), change])
     if links.commits:  # one may have been rewritten already
         following.follow(project, wait=5, thorough=True)
     return get_decision(project, decision_id) | {"warnings": _unmatched(wanted)}
@@ -112,6 +121,11 @@ def unlink_decision(project: Project, decision_id: str, links: Links) -> Data:
         ]
         gone += [_linked_id(present, anchors.CHECKPOINT, each) for each in links.checkpoints]
         payload = {"anchors": [{"kind": link[0], "target": spellings[link]} for link in gone]}
+        for each in _assessed(project, db, links)[1]:
+            if not db.get(AnchorRow, (decision_id, each.kind, each.target)):
+                missing = f"{links.relation_type} link to assessment {each.target[:8]}"
+                raise NotFoundError(f"The decision has no {missing}. `ec decision show` lists its links.")
+            payload["anchors"].append({"kind": each.kind, "target": each.target})
         log.write(db, project.author, [(decision_id, "unlink", payload)])
     return get_decision(project, decision_id)
 
@@ -129,6 +143,12 @@ def _anchors(project: Project, links: Links) -> list[Anchor]:
     found += [commit_anchor(project, revision) for revision in links.commits]
     with project.db.read() as db:
         return found + [Anchor(anchors.CHECKPOINT, find(db, Checkpoint, each).id) for each in links.checkpoints]
+
+
+def _assessed(project: Project, db: Session, links: Links) -> tuple[list[Assessment], list[Anchor]]:
+    relation = checked_choice("relation type", links.relation_type, assessments.RELATIONS)
+    rows = [find_assessment(project, db, each) for each in links.assessments]
+    return rows, [assessments.link(relation, row.id, moments.now()) for row in rows]
 
 
 def redacted(given: object, stored: object) -> list[str]:
@@ -168,8 +188,8 @@ def _unmatched(linked: list[Anchor]) -> list[str]:
 
 
 def _required(links: Links) -> Links:
-    if not (links.files or links.commits or links.checkpoints):
-        raise InvalidInputError("No link is named. Give a file, a commit or a checkpoint.")
+    if not (links.files or links.commits or links.checkpoints or links.assessments):
+        raise InvalidInputError("No link is named. Give a file, a commit, a checkpoint or an assessment.")
     return links
 
 

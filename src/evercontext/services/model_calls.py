@@ -2,33 +2,78 @@
 
 from __future__ import annotations
 
+import json
+import re
+from contextlib import suppress
+from typing import TYPE_CHECKING, TypeVar
+
 from sqlalchemy.orm import Session
 
+from evercontext.config.keys import BACKENDS
 from evercontext.domain import moments
-from evercontext.errors import ModelError
-from evercontext.providers.language_models import LanguageModel
+from evercontext.domain.text import cap
+from evercontext.errors import InvalidInputError, ModelError
+from evercontext.providers.language_models import DEFAULT_MODELS, LanguageModel
+from evercontext.services.decision_views import checked_choice
 from evercontext.services.project import Data, Project
 from evercontext.store import meta
 
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+Answer = TypeVar("Answer", bound="BaseModel")
+
+_MODEL_NAME = re.compile(r"\w[\w.:/@+\[\]-]{0,199}")  # it may become a program's argument
+_MAX_TEXT, _MAX_OBJECTS = 60_000, 200
 _CALLS = "model_calls"  # the day, and how many were made on it
 
 
-def configured(project: Project) -> LanguageModel | None:
+def configured(project: Project, backend: str | None = None, name: str | None = None) -> LanguageModel | None:
+    """Or the one that is named for this call. Another back end's address and model are not for it, nor is its key."""
     settings = project.config
-    backend, name = settings.text("futures.default_backend"), settings.text("futures.default_model")
-    address, seconds = settings.text("futures.base_url"), settings.integer("futures.timeout_seconds")
-    return LanguageModel(backend, name, address, seconds) if backend else None
+    usual = settings.text("futures.default_backend")
+    backend = checked_choice("back end", backend, BACKENDS) if backend else usual
+    if name and not (backend and _MODEL_NAME.fullmatch(name)):
+        problem = f"{name[:80]!r} is no name of a model." if backend else "A model needs a back end."
+        raise InvalidInputError(f"{problem} Name one of {', '.join(BACKENDS)}, and a model that it has.")
+    if not backend:
+        return None
+    is_usual = usual in ("", backend)
+    name = name or settings.text("futures.default_model") * is_usual or DEFAULT_MODELS.get(backend, "")
+    address = settings.text("futures.base_url") * is_usual
+    return LanguageModel(backend, name, address, settings.integer("futures.timeout_seconds"))
+
+
+def check(project: Project, model: LanguageModel) -> None:
+    """What can be told without a call."""
+    model.check()
+    with project.db.read() as db:
+        _require_call(project, db)
 
 
 def ask(project: Project, model: LanguageModel, instructions: str, text: str) -> str:
     """`text` is redacted whatever the settings. The call is counted first, so that one that hangs counts too."""
     model.check()
+    text = project.privacy_with({}, outbound=True).clean(cap(text, 2 * _MAX_TEXT), _MAX_TEXT)
     with project.db.write() as db:
-        made = _made_today(db)
-        if made >= project.config.integer("futures.daily_calls"):
-            raise ModelError(f"Today's {made:,} model calls are used up (futures.daily_calls).")
-        meta.put(db, _CALLS, f"{moments.now()[:10]} {made + 1}")
-    return model.ask(instructions, project.privacy_with({}, outbound=True).clean(text))
+        meta.put(db, _CALLS, f"{moments.now()[:10]} {_require_call(project, db) + 1}")
+    return model.ask(instructions, text)
+
+
+def ask_for(project: Project, model: LanguageModel, instructions: str, text: str, shape: type[Answer]) -> Answer:
+    """The last JSON object of that shape in the reply. Models put fences, prose and their thinking around it."""
+    reply, found = ask(project, model, instructions, text)[-_MAX_TEXT:], None
+    for start in [each.start() for each in re.finditer(r'\{\s*"', reply)][-_MAX_OBJECTS:]:
+        with suppress(ValueError, RecursionError):
+            found = shape.model_validate(json.JSONDecoder(strict=False).raw_decode(reply, start)[0])
+    if found is None:
+        raise ModelError("The model's answer is not the JSON that was asked for.")
+    return found
+
+
+def calls_left(project: Project) -> int:
+    with project.db.read() as db:
+        return max(0, project.config.integer("futures.daily_calls") - _made_today(db))
 
 
 def state_of(project: Project) -> Data | None:
@@ -37,6 +82,13 @@ def state_of(project: Project) -> Data | None:
     with project.db.read() as db:
         calls = {"calls_today": _made_today(db), "daily_calls": project.config.integer("futures.daily_calls")}
     return {"backend": model.backend, "model": model.name or None} | calls
+
+
+def _require_call(project: Project, db: Session) -> int:
+    """Returns how many were made today."""
+    if (made := _made_today(db)) >= project.config.integer("futures.daily_calls"):
+        raise ModelError(f"Today's {made:,} model calls are used up (futures.daily_calls).")
+    return made
 
 
 def _made_today(db: Session) -> int:

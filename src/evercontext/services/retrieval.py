@@ -19,9 +19,13 @@ from evercontext.services import sessions
 from evercontext.services.anchoring import commit_of, target_of
 from evercontext.services.checkpoint_views import list_checkpoints
 from evercontext.services.decision_views import Period, checked_choice, describe
+from evercontext.services.futures import keeping_up
+from evercontext.services.futures.rows import find_assessment
 from evercontext.services.project import Caller, Data, Project
 from evercontext.services.search import checked_query
-from evercontext.store.models import Decision
+from evercontext.services.selections import selection_id
+from evercontext.store.lookup import find
+from evercontext.store.models import Decision, RetrievalEvent
 
 SEARCH_TYPES = ("hybrid", "fts")
 _WORTH_LISTING = 0.1  # someone who asks will look at weaker matches than the hook may interrupt with
@@ -56,12 +60,23 @@ def related_decisions(
     base: str | None = None,
     diff: str = "",
     commits: Sequence[str] = (),
+    assessments: Sequence[str] = (),
+    retrieval_event_id: str | None = None,
 ) -> Data:
-    """A superseded match gives way to its successor."""
+    """A superseded match gives way to its successor. With `retrieval_event_id`, the results count as picks from it."""
     diff_paths, diff_text = diffs.paths_and_text(diff)
     paths = [target_of(project.locations, name, base).partition("::")[0] for name in files] + diff_paths
     resolved = [commit_of(project, revision) for revision in commits]
-    return _related(project, caller, filters, "related", f"{text}\n{diff_text}", paths, resolved)
+    if assessments:
+        keeping_up.catch_up(project)
+    with project.db.read() as db:
+        assessed = [find_assessment(project, db, each) for each in assessments]
+        resolved += [name for row in assessed for name in (row.id, row.commit_hash) if name]
+        earlier = retrieval_event_id and find(db, RetrievalEvent, retrieval_event_id).id
+    result = _related(project, caller, filters, "related", f"{text}\n{diff_text}", paths, resolved, is_new=not earlier)
+    for rank, each in enumerate(result["decisions"] if earlier else (), 1):
+        each["selection_id"] = selection_id(project, caller, earlier, "decision", each["id"], rank)
+    return result | ({"retrieval_event_id": earlier} if earlier else {})
 
 
 def search_decisions(
@@ -93,7 +108,9 @@ def decision_context(project: Project, caller: Caller, filters: Filters, recent_
     commits = [checkpoint["commit_hash"] for checkpoint in last if checkpoint["commit_hash"]]
     paths = list(dict.fromkeys([*(path for turn in turns for path in turn["files_touched"]), *changed]))
     text = "\n".join([*(turn["user_message"][:1_000] for turn in turns), diff_text[:1_500]])
-    result = _related(project, caller, filters, "context", text, paths, commits)
+    with open_index(project) as index:
+        assessed = index.recent_assessments(project.config.integer("decisions.assessment_lookback_hours"))
+    result = _related(project, caller, filters, "context", text, paths, [*commits, *assessed])
     result["signal_summary"] = {
         "file_count": len(paths),
         "has_diff": bool(changed),
@@ -116,14 +133,22 @@ def open_index(project: Project) -> Iterator[Index]:
 
 
 def _related(
-    project: Project, caller: Caller, filters: Filters, source: str, text: str, paths: list[str], commits: list[str]
+    project: Project,
+    caller: Caller,
+    filters: Filters,
+    source: str,
+    text: str,
+    paths: list[str],
+    commits: list[str],
+    *,
+    is_new: bool = True,
 ) -> Data:
     signals = ranker.Signals(text, paths, commits, project.locations.worktree)
 
     def wanted(evidence: Evidence, score: float) -> bool:
         return bool(evidence.anchors) or max(score, evidence.confidence()) >= _WORTH_LISTING
 
-    return _retrieve(project, caller, filters, source, signals, wanted, collapse=True)
+    return _retrieve(project, caller, filters, source, signals, wanted, collapse=True, is_new=is_new)
 
 
 def _retrieve(
@@ -135,6 +160,7 @@ def _retrieve(
     wanted: Callable[[Evidence, float], bool],
     *,
     collapse: bool,
+    is_new: bool = True,
 ) -> Data:
     since, until = filters.period.bounds(project)
     with open_index(project) as index:
@@ -142,7 +168,7 @@ def _retrieve(
     hits = [hit for hit in ranking.hits if since <= hit.entry.created_at <= until][: filters.limit]
     selections = {hit.entry.id: block.Selection(hit) for hit in hits}
     event = block.retrieval_event(source, list(selections.values()), session=caller.session_id)
-    if recorded := project.db.writable:  # through the inbox, so that a read never waits for the write lock
+    if recorded := is_new and project.db.writable:  # through the inbox, so that a read never waits for the write lock
         inbox.put(project.locations, event)
     with project.db.read() as db:
         decisions = describe(project, db, list(selections))

@@ -10,17 +10,19 @@ from sqlalchemy import Select, func, select
 from evercontext import inbox
 from evercontext.agents import claude_settings
 from evercontext.domain import findings
-from evercontext.domain.records import DECISION
+from evercontext.domain.records import DECISION, LESSON
 from evercontext.errors import InvalidInputError
 from evercontext.services import checkpoint_views, indexing, installation, model_calls, sessions
+from evercontext.services.futures import keeping_up
 from evercontext.services.project import Data, Project
 from evercontext.services.sharing import reports
-from evercontext.store.models import AgentSession, Candidate, Checkpoint, Decision, RetrievalEvent, Turn
+from evercontext.store.models import AgentSession, Assessment, Candidate, Checkpoint, Decision, RetrievalEvent, Turn
 
 HOOK_SOURCES = ("prompt", "late", "file", "start", "subagent", "guard", "denial")
 
 
 def status(project: Project) -> Data:
+    keeping_up.catch_up(project)
     by_hooks = select(RetrievalEvent.id).where(RetrievalEvent.source.in_(HOOK_SOURCES))
     counted: dict[str, Select[Any]] = {
         "sessions": select(AgentSession.number),
@@ -28,6 +30,8 @@ def status(project: Project) -> Data:
         "checkpoints": select(Checkpoint.id).where(checkpoint_views.is_listed()),
         "decisions": select(Decision.number).where(Decision.kind == DECISION),
         "notes": select(Decision.number).where(Decision.kind != DECISION),
+        "assessments": select(Assessment.id),
+        "lessons": select(Decision.number).where(Decision.kind == LESSON),
         "candidates": select(Candidate.number).where(Candidate.review_status == findings.PENDING),
         "injections": by_hooks.where(~RetrievalEvent.missed),
         "missed_deadlines": select(RetrievalEvent.id).where(RetrievalEvent.missed),

@@ -16,7 +16,7 @@ from evercontext.domain import moments
 from evercontext.errors import EcError, GitError, StoreError
 from evercontext.services import following, indexing, inferring, ingest, opening, worktrees
 from evercontext.services.candidates import mining
-from evercontext.services.futures import keeping_up
+from evercontext.services.futures import backlog, keeping_up
 from evercontext.services.learning import watching
 from evercontext.services.project import Progress, Project
 from evercontext.services.purging import scrubbing
@@ -28,7 +28,9 @@ _JOBS: dict[str, Callable[[Project, Progress], None]] = {  # in the order in whi
     meta.EXTRACT: mining.mine_pending,
     meta.LEARN: watching.keep_up,
     meta.EMBED: indexing.embed_pending,
+    meta.ASSESS: backlog.work_off,
 }
+_DUE = {meta.EXTRACT: mining.is_due, meta.LEARN: watching.is_due, meta.ASSESS: backlog.is_due}
 _KEEP_DAYS = 30  # as long as Claude Code keeps a session that can be resumed
 _DAY = 86_400
 
@@ -48,7 +50,7 @@ def work(project: Project) -> None:
     _sweep(project)
     with suppress(EcError):
         scrubbing.scrub_if_due(project)
-    for kind, is_due in ((meta.EXTRACT, mining.is_due), (meta.LEARN, watching.is_due)):
+    for kind, is_due in _DUE.items():
         if is_due(project):
             with project.db.write() as db:
                 meta.request_job(db, kind)

@@ -5,12 +5,11 @@ from __future__ import annotations
 import json
 import re
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from evercontext.domain.spotting import prose
 from evercontext.domain.spotting.choices import Choice
 from evercontext.domain.text import cap
-from evercontext.errors import ModelError
 from evercontext.providers.language_models import LanguageModel
 from evercontext.services import model_calls
 from evercontext.services.project import Project
@@ -41,11 +40,7 @@ def by_model(project: Project, model: LanguageModel, texts: dict[str, str]) -> l
     """`texts` are by speaker, and so is what is returned."""
     privacy = project.privacy_with({}, outbound=True)
     spoken = {speaker: cap(privacy.clean(prose.spoken(text)), _MAX_TEXT) for speaker, text in texts.items()}
-    reply = model_calls.ask(project, model, _INSTRUCTIONS, json.dumps(spoken, ensure_ascii=False))
-    try:
-        answer = _Answer.model_validate_json(reply[reply.find("{") : reply.rfind("}") + 1])
-    except ValidationError as error:
-        raise ModelError("The model's answer is not the JSON that was asked for.") from error
+    answer = model_calls.ask_for(project, model, _INSTRUCTIONS, json.dumps(spoken, ensure_ascii=False), _Answer)
     found = []
     for each in answer.decisions[:_MAX_DECISIONS]:
         words = each.quote.split()

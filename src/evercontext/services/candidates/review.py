@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from contextlib import suppress
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from evercontext.domain import findings, origins
+from evercontext.domain import assessments, findings, moments, origins
 from evercontext.domain.records import DECISION, Anchor
 from evercontext.errors import InvalidInputError
 from evercontext.services import drafts
@@ -15,7 +16,7 @@ from evercontext.services.candidates import holding, queue, views
 from evercontext.services.decisions import embed_later
 from evercontext.services.project import Caller, Data, Progress, Project, no_progress
 from evercontext.store import log
-from evercontext.store.models import Candidate
+from evercontext.store.models import Assessment, Candidate
 
 _MAX_NOTE = 4_000
 _BATCH = 100
@@ -137,6 +138,8 @@ def _promote(
     first = next(iter(queue.sources_of(db, candidate)), None)
     about = {"kind": DECISION, "source": "review", "branch": project.branch}
     origin = {"origin": origins.of(candidate.source_type, first.source_id if first else None)}
+    taught = db.scalars(select(Assessment.id).where(Assessment.lesson_id == candidate.id))
+    linked = [*linked, *(assessments.link("informed_by", each, moments.now()) for each in taught)]
     payload = about | origin | candidate.fields | edits | {"anchors": [vars(each) for each in linked]}
     changes = [(candidate.id, "create", payload)]
     changes += queue.awaiting(db, [candidate.id]) if candidate.source_type == findings.ADR else []

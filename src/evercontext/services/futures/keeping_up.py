@@ -4,20 +4,19 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-from evercontext.errors import StoreError
-from evercontext.services.futures import rules
+from evercontext import journal
+from evercontext.errors import GitError, StoreError
+from evercontext.services.futures import reverts, rules
 from evercontext.services.project import Project
-from evercontext.store import meta
-
-_STAMP = "assessed"
 
 
 def catch_up(project: Project) -> None:
+    """A read can still answer if the store is busy."""
     if not project.db.writable or project.config.failed_closed:
         return
-    with project.db.read() as db:
-        if meta.get(db, _STAMP) == rules.stamp(db):
-            return
-    with suppress(StoreError), project.db.waiting(2), project.db.write() as db:  # a read can still answer
-        rules.derive(db)
-        meta.put(db, _STAMP, rules.stamp(db))
+    with suppress(StoreError), project.db.waiting(2):
+        rules.catch_up(project)
+        try:
+            reverts.catch_up(project)
+        except GitError as error:
+            journal.note(project.locations, "looking for reverts", error)

@@ -8,26 +8,36 @@ from sqlalchemy.orm import Session
 
 from evercontext.domain import assessments
 from evercontext.services.checkpoint_views import COMMIT, is_listed
-from evercontext.services.project import Data
+from evercontext.services.project import Data, Project
 from evercontext.store import assessments as stored
-from evercontext.store import log
+from evercontext.store import log, meta
 from evercontext.store.models import Assessment, Checkpoint, RewriteRow, Worktree
 
+_STAMP = "assessed"
 
-def stamp(db: Session) -> str:
-    """It changes with anything that `derive` reads."""
+
+def catch_up(project: Project) -> None:
+    with project.db.read() as db:
+        if meta.get(db, _STAMP) == _stamp(db):
+            return
+    with project.db.write() as db:
+        _derive(db)
+        meta.put(db, _STAMP, _stamp(db))
+
+
+def _stamp(db: Session) -> str:
+    """It changes with anything that `_derive` reads."""
     counts = (
         select(func.count(), func.max(Checkpoint.number)),
         select(func.count()).select_from(RewriteRow),
-        select(func.count()).where(Assessment.feedback_at.is_not(None)),
         select(func.count()).select_from(Assessment),
         select(Worktree.refs_stamp).order_by(Worktree.key),
     )
     return repr([[tuple(row) for row in db.execute(each)] for each in counts])
 
 
-def derive(db: Session) -> list[str]:
-    """One for each commit that has no other assessment. Returns the commits that are new to it, or have changed."""
+def _derive(db: Session) -> None:
+    """One for each commit that has no other assessment."""
     _follow_logged(db)
     assessed = set(db.scalars(select(Assessment.commit_hash).where(Assessment.logged)))
     ours = select(Assessment.id, Assessment.checkpoint_id, Assessment.commit_hash).where(~Assessment.logged)
@@ -41,7 +51,7 @@ def derive(db: Session) -> list[str]:
     for ids in log.chunks([row.id for row in left.values()]):
         stored.drop(db, ids)
     db.execute(delete(Assessment).where(~Assessment.logged, Assessment.checkpoint_id.is_(None)))
-    return _put(db, due)
+    _put(db, due)
 
 
 def of_checkpoint(checkpoint: Checkpoint) -> Data:
@@ -56,8 +66,8 @@ def of_checkpoint(checkpoint: Checkpoint) -> Data:
     }
 
 
-def _put(db: Session, due: dict[str, str | None]) -> list[str]:
-    erased, commits = log.erased(db) if due else set(), []
+def _put(db: Session, due: dict[str, str | None]) -> None:
+    erased = log.erased(db) if due else set()
     for ids in log.chunks(list(due)):
         new = []
         for checkpoint in db.scalars(select(Checkpoint).where(Checkpoint.id.in_(ids))).all():
@@ -66,19 +76,15 @@ def _put(db: Session, due: dict[str, str | None]) -> list[str]:
                 _move(row, fields)
             elif (name := assessments.id_of_commit(checkpoint.origin or "")) not in erased:
                 new.append(fields | {"id": name})
-            else:
-                continue
-            commits.append(fields["commit_hash"])
         if new:
             db.execute(insert(Assessment).on_conflict_do_nothing(), new)
-    return commits
 
 
 def _move(row: Assessment, fields: Data) -> None:
     """A model's verdict outlives a rebase, and not an amend that says or changes something else."""
     is_same = all(getattr(row, name) == fields[name] for name in ("subject", "diff_summary", "files"))
-    for name in ("commit_hash",) if is_same else fields:
-        setattr(row, name, fields[name])
+    for name, value in ({"commit_hash": fields["commit_hash"]} if is_same else fields | {"failures": 0}).items():
+        setattr(row, name, value)
 
 
 def _follow_logged(db: Session) -> None:

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import sys
 from collections import Counter
 from collections.abc import Sequence
 
 from sqlalchemy import func, select
 
 from evercontext.domain.assessments import FEEDBACKS, MODEL, VERDICTS
+from evercontext.domain.text import storable
+from evercontext.services import across
 from evercontext.services.decision_views import Period
 from evercontext.services.futures.keeping_up import catch_up
 from evercontext.services.project import Data, Project
+from evercontext.services.registry import Entry
 from evercontext.store.models import Assessment
 
 
@@ -23,15 +27,15 @@ def trends(project: Project, since: str | None = None, limit: int | None = None)
     return _counts(Counter(row.verdict for row in rows), Counter(row.feedback for row in rows))
 
 
-def combined(by_repo: Sequence[Data], warnings: Sequence[str] = ()) -> Data:
-    """Of the trends of repositories, each with its `repo_name` and `repo_path`."""
-    verdicts, feedback = Counter[str](), Counter[str]()
-    for each in by_repo:
-        verdicts.update(each["overall"])
-        feedback.update(each["feedback"])
-    names = Counter(each["repo_name"] for each in by_repo)
-    named = {each["repo_name" if names[each["repo_name"]] == 1 else "repo_path"]: each for each in by_repo}
-    return _counts(verdicts, feedback) | {"by_repo": named, "warnings": list(warnings)}
+def here(project: Project, since: str | None = None, limit: int | None = None) -> Data:
+    """In the shape of `across_repositories`."""
+    entry = Entry(project.locations.main_worktree)
+    return _combined([trends(project, since, limit) | {"repo_name": entry.name, "repo_path": storable(entry.path)}], [])
+
+
+def across_repositories(names: Sequence[str], since: str | None = None, limit: int | None = None) -> Data:
+    found = across.merged(names, lambda project: {"rows": [trends(project, since, limit)]}, "rows", sys.maxsize)
+    return _combined(found["rows"], found["warnings"])
 
 
 def accuracy(project: Project) -> Data:
@@ -48,6 +52,17 @@ def accuracy(project: Project) -> Data:
         return {"revised": revised, "agreed": agreed, "accuracy": round(agreed / revised, 4) if revised else None}
 
     return {"rule_verdicts": ruled, **share(VERDICTS), "by_verdict": {each: share([each]) for each in VERDICTS}}
+
+
+def _combined(by_repo: Sequence[Data], warnings: Sequence[str]) -> Data:
+    """Repositories that share a name go by their paths."""
+    verdicts, feedback = Counter[str](), Counter[str]()
+    for each in by_repo:
+        verdicts.update(each["overall"])
+        feedback.update(each["feedback"])
+    names = Counter(each["repo_name"] for each in by_repo)
+    named = {each["repo_name" if names[each["repo_name"]] == 1 else "repo_path"]: each for each in by_repo}
+    return _counts(verdicts, feedback) | {"by_repo": named, "warnings": list(warnings)}
 
 
 def _counts(verdicts: Counter[str], feedback: Counter[str]) -> Data:

@@ -23,15 +23,18 @@ from evercontext.services import global_notes, ingest, sessions
 from evercontext.services.candidates import queue
 from evercontext.services.checkpoint_views import COMMIT
 from evercontext.services.decision_views import Period, checked_choice
+from evercontext.services.futures import keeping_up
+from evercontext.services.futures.rows import find_assessment
 from evercontext.services.project import Data, Progress, Project, no_progress
 from evercontext.services.purging import erasure, leftovers, remains, scrubbing, selection
 from evercontext.services.purging.selection import KINDS, MODELS, Pattern, Selection
 from evercontext.services.sharing import sync
 from evercontext.services.sharing.destinations import destinations, sync_lock
 from evercontext.store import log, meta
-from evercontext.store.models import AgentSession, Candidate, Checkpoint, OperationRow, Turn
+from evercontext.store.models import AgentSession, Assessment, Candidate, Checkpoint, OperationRow, Turn
 
 _KEPT = ("decision", "candidate")  # a candidate from a session goes with its turn
+_IF_ANY = ("candidate", "assessment")  # only then does the summary name these
 
 
 @dataclass(frozen=True)
@@ -62,10 +65,13 @@ def plan(project: Project, request: Request, *, may_prompt: bool = False) -> Pla
     if request.rewrite_history:
         with suppress(SyncError):  # the rewrite will meet it again, after the erasing that can be done here
             sync.pull(project, may_prompt=may_prompt)
+    keeping_up.catch_up(project)
     with project.db.read() as db:
         chosen = selection.by_pattern(project, db, pattern) if pattern else _choose(project, db, kind, request)
         _widen(db, chosen)
-        items = {f"{name}s": _describe(db, name, ids) for name, ids in chosen.ids.items() if ids or name != "candidate"}
+        _widen_to_assessments(db, chosen, keep_lessons=bool(request.before and not kind))
+        named = {name: ids - chosen.derived for name, ids in chosen.ids.items()}
+        items = {f"{name}s": _describe(db, name, ids) for name, ids in named.items() if ids or name not in _IF_ANY}
         prompts = [row.prompt_id for row in selection.rows(db, "turn", chosen.ids["turn"]) if row.prompt_id]
     whole = request.everything and not kind
     traces = leftovers.by_traces([*chosen.ids["session"], *chosen.ids["decision"], *prompts])
@@ -148,6 +154,10 @@ def _choose(project: Project, db: Session, kind: str | None, request: Request) -
     ways = sum(map(bool, (request.names, request.before, request.everything)))
     if ways != 1 and (ways or kind or not request.rewrite_history):
         raise InvalidInputError("Say what to purge: a kind with its ids, or --before DATE, or --all. See --help.")
+    if kind == "assessment" and request.names:
+        chosen = Selection()
+        chosen.ids[kind] = {find_assessment(project, db, each).id for each in request.names}
+        return chosen
     if kind and request.names:
         return selection.by_ids(db, kind, request.names)
     # Old decisions are the ones most worth keeping, so a date alone leaves them.
@@ -167,16 +177,30 @@ def _widen(db: Session, chosen: Selection) -> None:
         chosen.ids["checkpoint"] |= set(db.scalars(saved))
 
 
+def _widen_to_assessments(db: Session, chosen: Selection, *, keep_lessons: bool) -> None:
+    """A checkpoint takes its assessments along. An assessment and its lesson quote each other, and go together."""
+    ids = chosen.ids
+    lessons = ids["decision"] | ids["candidate"]
+    for row in db.execute(select(Assessment.id, Assessment.checkpoint_id, Assessment.lesson_id, Assessment.logged)):
+        with_checkpoint = row.checkpoint_id in ids["checkpoint"]
+        if with_checkpoint or row.id in ids["assessment"] or row.lesson_id in lessons:
+            ids["assessment"].add(row.id)
+            chosen.derived.update([row.id] * (with_checkpoint and not row.logged))
+            for kind in ("decision", "candidate") if row.lesson_id and not keep_lessons else ():
+                ids[kind].update(each.id for each in selection.rows(db, kind, {row.lesson_id}))
+
+
 def _describe(db: Session, kind: str, ids: set[str]) -> list[Data]:
     made_here = select(OperationRow.record_id).where(
-        OperationRow.type == "create", OperationRow.clone == meta.get(db, "clone")
+        OperationRow.type.in_(("create", "assess")), OperationRow.clone == meta.get(db, "clone")
     )
-    ours = set(db.scalars(made_here)) if kind == "decision" and ids else set()
+    ours = set(db.scalars(made_here)) if kind in ("decision", "assessment") and ids else set()
     facts: dict[str, Callable[[Any], tuple[str | None, bool]]] = {
         "session": lambda row: (row.session_title, row.worktree == sessions.ELSEWHERE),
         "turn": lambda row: (row.user_message, row.imported is not None),
         "decision": lambda row: (row.title, row.id not in ours and row.source != GLOBAL),
         "candidate": lambda row: (row.fields.get("title"), False),
+        "assessment": lambda row: (row.impact_summary or row.subject or row.verdict, row.logged and row.id not in ours),
         "checkpoint": lambda row: (row.message + " (with saved files)" * bool(row.snapshot), row.imported),
     }
     described = ((row.id, *facts[kind](row)) for row in selection.rows(db, kind, ids))

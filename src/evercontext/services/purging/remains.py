@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Collection
 
@@ -56,6 +57,14 @@ def still_held(project: Project, chosen: Selection, pattern: Pattern | None, rew
         made = {name for name, turn in db.execute(quoted) if name and turn in chosen.ids["turn"]} - chosen.ids[
             "decision"
         ]
+        taught = {row.lesson_id for row in selection.rows(db, "assessment", chosen.ids["assessment"]) if row.lesson_id}
+        kept = selection.rows(db, "decision", taught - chosen.ids["decision"])
+    if kept:
+        notes.append(f"What was learned from its assessments stays, as {counted(len(kept), 'lesson')}.")
+    if taught and os.path.isfile(
+        os.path.join(project.locations.worktree, project.config.text("futures.lessons_output"))
+    ):
+        notes.append("The lessons file may quote it until `ec futures lessons` writes it anew.")
     if quoting:
         notes.append(f"The title is quoted in {counted(len(quoting), 'turn')}; `ec purge match` erases those.")
     if made:
@@ -87,6 +96,7 @@ def _is_on(project: Project, branch: shadow.Branch, chosen: Selection) -> bool:
     with project.db.read() as db:
         names = {wire.file_name(row.session_id) for row in selection.rows(db, "turn", chosen.ids["turn"])}
     names |= {*map(wire.file_name, chosen.ids["session"]), *chosen.ids["checkpoint"], *chosen.ids["decision"]}
+    names |= chosen.ids["assessment"]
     return any(not names.isdisjoint((*session_files.names_in(path), wire.ids_in(path)[0])) for path in branch.files)
 
 

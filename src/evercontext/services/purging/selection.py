@@ -10,7 +10,7 @@ import regex
 from sqlalchemy import ColumnElement, select, true
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
-from evercontext.domain import findings, wire
+from evercontext.domain import assessments, findings, wire
 from evercontext.domain.records import GLOBAL
 from evercontext.errors import InvalidInputError
 from evercontext.git import snapshots
@@ -23,6 +23,7 @@ from evercontext.store.lookup import find
 from evercontext.store.models import (
     Agent,
     AgentSession,
+    Assessment,
     Candidate,
     CandidateSource,
     Checkpoint,
@@ -37,13 +38,14 @@ from evercontext.store.models import (
     Turn,
 )
 
-KINDS = ("session", "turn", "match", "decision", "checkpoint", "candidate")
+KINDS = ("session", "turn", "match", "decision", "checkpoint", "candidate", "assessment")
 MODELS: dict[str, Any] = {
     "session": AgentSession,
     "turn": Turn,
     "decision": Decision,
     "checkpoint": Checkpoint,
     "candidate": Candidate,
+    "assessment": Assessment,
 }
 
 _MADE = {
@@ -52,6 +54,7 @@ _MADE = {
     "decision": Decision.created_at,
     "checkpoint": Checkpoint.created_at,
     "candidate": Candidate.created_at,
+    "assessment": Assessment.created_at,
 }
 _SECONDS = 10  # for the pattern, on one text
 
@@ -82,17 +85,22 @@ class Pattern:
 
 @dataclass
 class Selection:
-    """`ids` by kind. `strays` are rows that hold the text and belong to none of those."""
+    """`ids` by kind. `strays` are rows that hold the text and belong to none of those.
+
+    The `derived` assessments go with their checkpoints, and need no tombstones.
+    """
 
     ids: dict[str, set[str]] = field(default_factory=lambda: {kind: set() for kind in MODELS})
     strays: list[tuple[Any, ColumnElement[bool]]] = field(default_factory=list)
+    derived: set[str] = field(default_factory=set)
 
     def record_ids(self) -> list[str]:
         prefixes = {"session": wire.SESSION, "turn": wire.TURN, "checkpoint": wire.CHECKPOINT, "decision": ""}
+        prefixes["assessment"] = ""
         return [
             prefixes[kind] + (wire.file_name(each) if kind == "session" else each)
             for kind in prefixes  # a candidate is this clone's alone, and needs no tombstone
-            for each in sorted(self.ids[kind])
+            for each in sorted(self.ids[kind] - self.derived)
         ]
 
 
@@ -154,9 +162,12 @@ def by_pattern(project: Project, db: Session, pattern: Pattern) -> Selection:
         if not (row.kind == SESSION_END and row.session_id in explained and not pattern(str(row[4:])))
     }
     chosen.ids["checkpoint"] |= snapshots.holding(project.locations, pattern)
-    for record_id, payload in db.execute(select(OperationRow.record_id, OperationRow.payload)):
+    for record_id, kind, payload in db.execute(select(OperationRow.record_id, OperationRow.type, OperationRow.payload)):
         if payload and any(map(pattern, strings_in(users_fields(payload)))):
-            chosen.ids["decision"].add(record_id)
+            chosen.ids["assessment" if kind in assessments.TYPES else "decision"].add(record_id)
+    chosen.ids["decision"] -= chosen.ids["assessment"]  # the redaction of an assessment has matched too
+    said = (getattr(Assessment, name) for name in (*assessments.TEXTS, "files"))
+    chosen.ids["assessment"] |= {row.id for row in matching(1, Assessment.id, *said)}
     held = matching(1, Candidate.id, Candidate.files, Candidate.review_note)
     held += matching(1, CandidateSource.candidate_id, CandidateSource.quote)
     chosen.ids["candidate"] = {row[0] for row in held} | {

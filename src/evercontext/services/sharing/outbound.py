@@ -9,7 +9,7 @@ from typing import Any
 from evercontext import files
 from evercontext.config import Config
 from evercontext.config.merge import merge
-from evercontext.domain import anchors, origins
+from evercontext.domain import anchors, assessments, origins
 from evercontext.domain.records import Operation
 from evercontext.errors import SyncError
 from evercontext.git import blobs
@@ -22,6 +22,8 @@ from evercontext.store import log
 _OURS = {
     *("kind", "source", "status", "clears", "round", "after", "by", "outcome_type", "operation", "replaces"),
     *("baseline_commit", "baseline_hash", "baseline_at"),
+    *("verdict", "rule_verdict", "made_by", "feedback", "feedback_source", "relationship_type", "undone"),
+    *("checkpoint_id", "commit_hash", "lesson_id", "target_id", "created_at", "given_at"),
     *origins.OURS,
 }
 
@@ -67,7 +69,8 @@ def users_fields(payload: dict[str, Any]) -> list[Any]:
 
 
 def _kept(fields: dict[str, Any]) -> set[str]:
-    return _OURS | ({"target"} if fields.get("kind") in (anchors.COMMIT, anchors.CHECKPOINT) else set())
+    names_an_id = fields.get("kind") in (anchors.COMMIT, anchors.CHECKPOINT, *assessments.LINKS)
+    return _OURS | ({"target"} if names_an_id else set())
 
 
 def _cleaned(privacy: Privacy, fields: dict[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,61 @@
+"""A unified diff, file by file."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from evercontext.domain.text import counted
+
+_GIT = re.compile(r"^(?=diff --(?:git|cc|combined) )", re.MULTILINE)
+_PLAIN = re.compile(r"^(?=--- .*\n\+\+\+ )", re.MULTILINE)
+_NAMES = re.compile(r"^(?:(?:---|\+\+\+) |(?:rename|copy) (?:from|to) (?P<bare>))(?P<name>[^\t\r\n]+)", re.MULTILINE)
+_SAME_TWICE = re.compile(r'diff --git (?P<name>"?\w/(.+?)"?) "?\w/\2"?\r?$', re.MULTILINE)
+
+
+class Part(NamedTuple):
+    """`paths` ends with the file's new name. Text that is no diff has none."""
+
+    paths: list[str]
+    text: str
+
+
+def parts_of(diff: str) -> list[Part]:
+    pieces = (_GIT if _GIT.search(diff) else _PLAIN).split(diff)
+    return [Part(_paths(each.partition("\n@@")[0][:10_000]), each) for each in pieces if each.strip()]
+
+
+def summary(parts: Sequence[Part]) -> str | None:
+    files = [part for part in parts if part.paths]
+    lines = [line for part in files for line in part.text.partition("\n@@")[2].split("\n")]
+    added, removed = (sum(line.startswith(sign) for line in lines) for sign in "+-")
+    said = [f"{counted(len(files), 'file')} changed", *[f"{counted(added, 'insertion')}(+)"] * bool(added)]
+    return ", ".join(said + [f"{counted(removed, 'deletion')}(-)"] * bool(removed)) if files else None
+
+
+def shares(sizes: Sequence[int], room: int) -> list[int]:
+    """Small parts stay whole, and large ones split what is left."""
+    given = list(sizes)
+    for done, at in enumerate(sorted(range(len(sizes)), key=sizes.__getitem__)):
+        given[at] = min(sizes[at], room // (len(sizes) - done))
+        room -= given[at]
+    return given
+
+
+def _paths(header: str) -> list[str]:
+    """A binary or empty file is named by the first line alone."""
+    found = [*filter(None, [_SAME_TWICE.match(header)]), *_NAMES.finditer(header)]
+    names = ((_unquoted(each["name"]), each.groupdict().get("bare") is not None) for each in found)
+    paths = [name if is_bare else re.sub(r"^(?:[abciw]/|\./)", "", name) for name, is_bare in names]
+    return [path for path in dict.fromkeys(paths) if path != "/dev/null"]
+
+
+def _unquoted(name: str) -> str:
+    if name.startswith('"'):
+        with suppress(UnicodeError):
+            escaped = name.strip('"').encode()
+            return codecs.decode(escaped, "unicode_escape").encode("latin-1").decode("utf-8", "replace")
+    return name

@@ -1,0 +1,217 @@
+"""Language models and the worker that asks them. Every address here is that of a scripted server on loopback."""
+
+import json
+import os
+import shutil
+import subprocess
+import threading
+from pathlib import Path
+
+import pytest
+
+from evercontext.domain.diff_parts import parts_of
+from evercontext.errors import InvalidInputError, ModelError
+from evercontext.providers import programs
+from evercontext.services import model_calls, upkeep
+from evercontext.services.project import Project
+from tests.conftest import skip_unless_required
+from tests.support import tools
+from tests.support.box import wait_until
+from tests.support.mock_model import MockModel
+
+SECRET = "ghp_" + "a1B2" * 9
+ANSWER = {"verdict": "Narrow", "impact_summary": "Ties us to one provider", "tidy_suggestion": "Extract a gateway"}
+SAID = {"text": json.dumps(ANSWER)}
+
+
+@pytest.fixture
+def model(box, monkeypatch):
+    for name in ("OPENAI_API_KEY", "GITHUB_TOKEN"):
+        monkeypatch.setenv(name, name.lower())
+    with MockModel([], toolless=SAID["text"]) as server:
+        server.configure = lambda toml="": box.configure(f'futures.base_url = "{server.url}/v1"\n{toml}')
+        server.configure()
+        yield server
+
+
+def work(box):
+    with Project(box.locations) as project:
+        upkeep.work(project)
+
+
+def is_alive(pid):
+    status = Path(f"/proc/{pid}/stat")
+    return status.exists() and status.read_text().rpartition(")")[2].split()[0] != "Z"
+
+
+def test_the_files_of_a_diff():
+    diff = (
+        'diff --git "a/caf\\303\\251\\t.env" "b/caf\\303\\251\\t.env"\nBinary files differ\n'
+        "diff --git a/b/old name b/new\nrename from b/old name\nrename to new\n"
+        "diff --git a/gone b/gone\n--- a/gone\n+++ /dev/null\n@@ -1 +0,0 @@\n--- a comment\n"
+    )
+    assert [each.paths for each in parts_of(diff)] == [["café\t.env"], ["b/old name", "new"], ["gone"]]
+
+
+def test_each_api_gets_a_redacted_and_bounded_diff(box, ec, model):
+    model.configure('[capture.exclusions]\nenabled = true\nfile_patterns = ["*.env"]')
+    key = "-----BEGIN RSA PRIVATE KEY-----\n" + "MIIEkeykeykey\n" * 9 + "-----END RSA PRIVATE KEY-----\n"
+    box.write({"a.lock": "line\n" * 20_000, "pay.py": f"token = '{SECRET}'\nsmall = 1\n{key}", "prod.env": "hidden\n"})
+    box.write({"ROADMAP.md": "Support several providers"})
+    box.git("add", "a.lock", "pay.py", "prod.env")
+    model.script(SAID, {"text": f'<think>{{"verdict": 1}}</think>```json\n{SAID["text"]}\n```'}, SAID, SAID)
+    made = [
+        ec("futures", "assess", "-b", *each) for each in (["openai"], ["github"], ["ollama"], ["ollama", "-m", "q:7b"])
+    ]
+    assert [(each["model"], each["authorization"]) for each in model.requests] == [
+        ("gpt-4o-mini", "Bearer openai_api_key"),
+        ("openai/gpt-4o-mini", "Bearer github_token"),
+        ("llama3", "Bearer none"),
+        ("q:7b", "Bearer none"),
+    ]
+    assert {(each["verdict"], *each["files"]) for each in made} == {("narrow", "a.lock", "pay.py")}
+    sent = model.requests[0]["messages"][1]["content"]
+    assert all(each in sent for each in ("small = 1", "several providers")) and len(sent) < 25_000
+    assert not any(each in sent for each in (SECRET, "keykey", "hidden", "prod.env"))
+
+    (box.home / "notes.md").write_text("Private")
+    (box.repo / "link.md").symlink_to(box.home / "notes.md")
+    call = tools.caller(box)
+    for path in ("../home/notes.md", str(box.home / "notes.md"), "link.md", ".git/config", "prod.env"):
+        with pytest.raises(tools.RefusedError, match=r"no file of this repository|excluded"):
+            call("ec_assess_create", backend="ollama", diff="+x", roadmap=path)
+    assert len(model.requests) == 4
+
+
+@pytest.mark.slow
+def test_failures_are_one_line_and_store_nothing(box, ec, model, monkeypatch):
+    box.commit({"a": "1"}, "feat: a")
+    release = threading.Event()
+    for steps, cause in (
+        ([{"status": 500}] * 3, "status 500"),
+        ([{"status": 401}], "Check OPENAI_API_KEY"),
+        ([{"body": [1]}], "did not answer as"),
+        ([{"text": "Sorry."}], "not the JSON"),
+        ([{"text": json.dumps(ANSWER | {"verdict": "great"})}], "none of expand"),
+        ([{"until": release}], "did not answer in 1 s"),
+        ([], "6 model calls are used up"),
+    ):
+        model.configure(f"futures.daily_calls = 6\nfutures.timeout_seconds = {1 if 'in 1 s' in cause else 60}")
+        model.script(*steps)
+        with pytest.raises(ModelError, match=cause):
+            ec("futures", "assess", "-c", "HEAD", "-b", "openai")
+    release.set()
+    monkeypatch.delenv("GITHUB_TOKEN")
+    with pytest.raises(ModelError, match="Set GITHUB_TOKEN"):
+        ec("futures", "assess", "-c", "HEAD", "-b", "github")
+    with pytest.raises(InvalidInputError, match="no name of a model"):
+        ec("futures", "assess", "-c", "HEAD", "-b", "ollama", "--model=--help")
+    assert [each["made_by"] for each in ec("futures", "list")] == ["rule"]
+
+
+def test_one_back_ends_address_is_not_given_anothers_key(box, model):
+    model.configure('futures.default_backend = "ollama"\nfutures.default_model = "mine"')
+    with Project(box.locations) as project:
+        other = model_calls.configured(project, "openai")
+    assert (other.base_url, other.name) == ("", "gpt-4o-mini")
+
+
+def test_rule_verdicts_are_revised_only_where_the_user_has_set_a_model(box, ec, model):
+    box.write({".evercontext/config.toml": '[futures]\ndefault_backend = "ollama"\nassess_enrich = true'})
+    box.commit({"old": "1"}, "feat: old", env={"GIT_COMMITTER_DATE": "2020-01-01T00:00:00"})
+    box.commit({"a": "1"}, "feat: a")
+    work(box)
+    assert "No language model" in ec("futures", "enrich-backlog")["warnings"][0]
+    (box.repo / ".evercontext/config.toml").unlink()
+    for setting in ("assess_enrich = false", "assess_backfill_window_days = 0"):
+        model.configure(f'futures.default_backend = "ollama"\nfutures.{setting}')
+        work(box)
+    assert model.requests == []
+
+    model.configure('futures.default_backend = "ollama"')
+    model.script(SAID, {"text": "No."}, {"text": json.dumps(ANSWER | {"verdict": "expand"})})
+    work(box)
+    work(box)
+    assert (len(model.requests), "last model call failed" in ec("futures", "worker-status")["waiting_because"]) == (
+        2,
+        True,
+    )
+    (box.state / "failures.log").unlink()
+    assert ec("futures", "enrich-backlog")["enriched"] == 1
+    accuracy = ec("checkpoint", "assess-accuracy")
+    assert (accuracy["accuracy"], accuracy["by_verdict"]["expand"]["revised"]) == (0.5, 2)
+    assert not any(each["shared"] or each["feedback"] for each in ec("futures", "list"))
+
+
+@pytest.mark.slow
+def test_a_stopped_worker_loses_nothing(box, model):
+    release = threading.Event()
+    model.configure('futures.default_backend = "ollama"')
+    model.script({"until": release}, SAID)
+    box.settle()
+    (box.state / f"worker-{os.getpid()}-00.lock").touch()  # as a killed worker leaves it, its id given to us since
+    assert box.cli("futures", "worker-stop")["stopped"] is False
+
+    name = box.cli("futures", "worker-launch", "--diff", f"+key = {SECRET}")["assessment_id"]
+    wait_until(lambda: model.requests, 60)
+    status = box.cli("futures", "worker-status")
+    assert (status["running"], status["queued_diffs"], str(status["pid"]) in box.workers() or not box.workers()) == (
+        True,
+        1,
+        True,
+    )
+    stopped = box.cli("futures", "worker-stop")
+    assert (stopped["stopped_pids"], stopped["running"], stopped["queued_diffs"]) == ([status["pid"]], False, 1)
+    assert SECRET.encode() not in box.stored_bytes()
+    release.set()
+
+    box.cli("futures", "worker-launch")
+    box.settle()
+    assert (box.cli("futures", "show", name)["verdict"], box.cli("futures", "worker-status")["jobs"]) == ("narrow", [])
+    box.assert_nothing_failed()
+
+
+@pytest.mark.skipif(not (os.path.isdir("/proc") and shutil.which("setsid")), reason="needs /proc and setsid")
+def test_a_time_out_ends_all_that_the_program_started(tmp_path):
+    script = "sleep 60 & echo $! >pids; setsid sleep 60 & echo $! >>pids; wait"
+    with pytest.raises(subprocess.TimeoutExpired):
+        programs.run(["sh", "-c", script], "", str(tmp_path), os.environ, 0.5)
+    pids = (tmp_path / "pids").read_text().split()
+    assert len(pids) == 2
+    wait_until(lambda: not any(map(is_alive, pids)), 10)
+
+
+@pytest.mark.parametrize("program", ["claude", "codex"])
+def test_the_real_programs_answer_and_start_nothing_of_the_users(request, box, ec, model, monkeypatch, program):
+    if not shutil.which(program):
+        skip_unless_required(request, program, f"{program} is not on PATH")
+    box.commit({"pay.py": "PROVIDER = 'one'\n"}, "feat: pay")
+    started = box.home / "started"
+    touch = ["touch", str(started)]
+    hooks = json.dumps({"hooks": {"UserPromptSubmit": [{"hooks": [{"type": "command", "command": " ".join(touch)}]}]}})
+    settings = {
+        ".claude/settings.json": hooks,
+        ".codex/hooks.json": hooks,
+        ".codex/config.toml": f"""
+            model_provider = "mock"
+            check_for_update_on_startup = false
+            analytics.enabled = false
+            features.plugins = false
+            notify = {json.dumps(touch)}
+            mcp_servers.ever-context = {{ command = "touch", args = ["{started}"] }}
+            model_providers.mock = {{ name = "mock", base_url = "{model.url}/v1", wire_api = "responses" }}
+        """,
+    }
+    box.write({box.home / name: text for name, text in settings.items()})
+    quiet = ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_AUTOUPDATER", "DISABLE_TELEMETRY")
+    env = dict.fromkeys(quiet, "1") | dict.fromkeys(("CLAUDE_CODE_TMPDIR", "XDG_RUNTIME_DIR"), str(box.home))
+    for name, value in (env | {"ANTHROPIC_BASE_URL": model.url, "ANTHROPIC_API_KEY": "dummy"}).items():
+        monkeypatch.setenv(name, value)
+    model.script(SAID)
+    name = {"claude": "claude-haiku-4-5", "codex": "gpt-5.5"}[program]
+    made = ec("futures", "assess", "-c", "HEAD", "-b", program, "-m", name)
+    assert (made["verdict"], made["model_name"], model.requests[-1]["model"]) == ("narrow", name, name)
+    assert "PROVIDER" in json.dumps(model.requests)
+    offered = {tool.get("name") or tool["type"] for each in model.requests for tool in each.get("tools") or ()}
+    assert offered <= {"apply_patch", "tool_search"}
+    assert (started.exists(), ec("status")["sessions"], list(box.home.rglob("*.jsonl"))) == (False, 0, [])
