@@ -12,6 +12,7 @@ import statistics
 import sys
 import tempfile
 from collections import defaultdict
+from functools import cache
 from pathlib import Path
 
 from sqlalchemy import insert, select
@@ -19,6 +20,7 @@ from sqlalchemy import insert, select
 from benchmarks.cases import read_rows
 from benchmarks.speed import decisions_in, report, timed
 from evercontext.domain import moments
+from evercontext.providers import encoders
 from evercontext.services import search
 from evercontext.services.project import Caller, Project
 from evercontext.store import search_index
@@ -114,6 +116,7 @@ def speed(box, runs):
 def quality(root, data):
     """A record's title and opening are a turn, and the subject of a commit that cites it is the query."""
     scores = defaultdict(list)
+    encoders.load = cache(encoders.load)
     for folder in sorted(data.glob("*/")):
         box = Box(root, folder.name)
         box.adopt_environment()
@@ -125,18 +128,16 @@ def quality(root, data):
             ids = add_turns(project, [(each["title"], each["rationale"][:1_000]) for each in records])
             record_of = dict(zip(ids, (each["id"] for each in records), strict=True))
             for state in ("not embedded", "embedded"):
-                for query in read_rows(folder / "queries.jsonl"):
-                    for mode in ("fts", "semantic", "hybrid") if query["kind"] in ("cited", "chatter") else ():
+                for query in (each for each in read_rows(folder / "queries.jsonl") if each["relevant"]):
+                    for mode in ("fts", "hybrid", "semantic")[: 2 + (state == "embedded")]:
                         request = search.Request(
                             query["prompt"].partition("\n")[0].removeprefix("Implement: "), mode, limit=5
                         )
                         found = {record_of[row["id"]] for row in search.search(project, Caller(), request)["results"]}
-                        hit = found.intersection(query["relevant"]) if query["relevant"] else found
-                        scores[state, mode, query["kind"]].append(bool(hit))
+                        scores[state, mode].append(not found.isdisjoint(query["relevant"]))
                 box.ec("index", "--semantic", timeout=None)
-    for state, mode in dict.fromkeys(key[:2] for key in scores):
-        hit, noise = (statistics.mean(scores[state, mode, kind]) for kind in ("cited", "chatter"))
-        print(f"{state:14}{mode:10} among the first five {hit:.2f}   anything for small talk {noise:.2f}")
+    for (state, mode), hits in scores.items():
+        print(f"{state:14}{mode:10} among the first five {statistics.mean(hits):.2f}")
 
 
 def main():

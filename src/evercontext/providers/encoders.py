@@ -9,14 +9,17 @@ import json
 import logging
 import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from evercontext import files
 from evercontext.config.keys import DEFAULT_MODEL
 from evercontext.errors import ModelError
+from evercontext.locations import cache_home
 
 Vectors = NDArray[np.float32]
 
@@ -39,8 +42,21 @@ class Encoder(Protocol):
 
 def load(name: str, *, download: bool, threads: int = 0) -> Encoder:
     if name == DEFAULT_MODEL:
-        return OnnxEncoder(*default_model_files(download=download), threads=threads)
+        return OnnxEncoder(*_remembered_files(download), threads=threads)
     return SentenceTransformerEncoder(name, download=download)
+
+
+def _remembered_files(download: bool) -> tuple[str, str]:
+    """Importing the hub's client, only to ask where they are, would add a fifth of a second to a search."""
+    memo = os.path.join(cache_home(), f"model-{_REVISION[:12]}.json")
+    with suppress(OSError, ValueError, TypeError):
+        tokenizer, weights = json.loads(Path(memo).read_bytes())
+        if os.path.isfile(tokenizer) and os.path.isfile(weights):
+            return tokenizer, weights
+    found = default_model_files(download=download)
+    with suppress(OSError):
+        files.rewrite(memo, json.dumps(found).encode())
+    return found
 
 
 def default_model_files(*, download: bool, progress: Callable[[int, int], None] | None = None) -> tuple[str, str]:

@@ -10,14 +10,14 @@ from sqlalchemy.dialects.sqlite import insert
 from evercontext.config.keys import DEFAULT_MODEL
 from evercontext.domain.records import Record
 from evercontext.domain.terms import stem, words
+from evercontext.domain.vectors import OPENING
 from evercontext.providers import encoders, word_cache, word_table
 from evercontext.recall.semantic import word_table_path
 from evercontext.services.project import Progress, Project
-from evercontext.store import log, meta, projection
+from evercontext.store import log, meta, projection, search_index
 from evercontext.store.models import Decision, Turn, TurnVector, Vector, Word
 
 _BATCH = 32
-_OF_A_TEXT = 400  # characters of a prompt, and of a reply: they say at the start what they are about
 
 
 def use_model(project: Project, name: str, progress: Progress, *, reset: bool = False) -> None:
@@ -65,9 +65,8 @@ class Embedder:
 
     def run_on_turns(self, progress: Progress, most: int | None = None) -> int:
         """The newest first. One that is under way waits until it has ended."""
-        lacking = Turn.turn_number > 0, Turn.number.not_in(select(TurnVector.number))
         with self._project.db.read() as db:
-            numbers = sorted(db.scalars(select(Turn.number).where(*lacking)), reverse=True)[:most]
+            numbers = sorted(db.scalars(search_index.unembedded_turns()), reverse=True)[:most]
         done = 0
         for start in range(0, len(numbers), 4 * _BATCH):
             progress("Embedding turns", start, len(numbers))
@@ -108,5 +107,5 @@ class Embedder:
 
 
 def _openings() -> Select[int, str, str, str]:
-    texts = (func.substr(each, 1, _OF_A_TEXT) for each in (Turn.user_message, Turn.assistant_summary, Turn.keywords))
+    texts = (func.substr(each, 1, OPENING) for each in (Turn.user_message, Turn.assistant_summary, Turn.keywords))
     return select(Turn.number, *texts).where(Turn.turn_number > 0, Turn.turn_status != "in_progress")

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from sqlalchemy import (
     ColumnElement,
+    Select,
     TableClause,
     Text,
     column,
@@ -111,6 +112,10 @@ def drop_texts(session: Session, model: type[Row], which: ColumnElement[bool]) -
     keys = [table_of(model).c.rowid, *[CONTENTS.c.rowid, TurnVector.__table__.c.number] * (model is Turn)]
     for key in keys:
         session.execute(delete(key.table).where(key.in_(select(model.number).where(which))))
+
+
+def unembedded_turns() -> Select[int]:
+    return select(Turn.number).where(Turn.turn_number > 0, Turn.number.not_in(select(TurnVector.number)))
 
 
 def optimize(session: Session) -> None:

@@ -8,18 +8,23 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from sqlalchemy import func, select
+
 from evercontext.domain import match_syntax, snippets
 from evercontext.errors import ModelError
+from evercontext.providers.word_cache import is_whole
+from evercontext.recall.semantic import word_table_path
 from evercontext.services.finding.corpus import Corpus
 from evercontext.services.finding.request import FTS, HYBRID, REGEX, SEMANTIC
 from evercontext.services.project import Project
-from evercontext.store import meta
+from evercontext.store import meta, search_index
+from evercontext.store.models import Turn
 
 if TYPE_CHECKING:
     from evercontext.services.finding.by_meaning import Likeness
 
 WORDS, SOME_WORDS, TEXT, MEANING, PATTERN = "words", "some words", "text", "meaning", "pattern"
-CLOSE, NEAR = 0.35, 0.2  # the least likeness: beside matches by words, and when only meaning is asked for
+CLOSE, NEAR = 0.3, 0.25  # the least cosine: by the word table, and by the model
 _POOL = 100
 _FUSION = 20  # the k of reciprocal rank fusion
 
@@ -35,6 +40,7 @@ class Matcher:
     def __init__(self, project: Project, query: str, mode: str) -> None:
         self._project, self._query, self.mode = project, query, mode
         self.warnings: list[str] = []
+        self._model: Likeness | None = None
         self._expression, sought = (
             match_syntax.with_operators(query) if mode == FTS else (match_syntax.all_of(query), "")
         )
@@ -59,9 +65,15 @@ class Matcher:
         return [Match(number, PATTERN) for number in found]
 
     def _by_meaning(self, corpus: Corpus, _: int) -> list[Match]:
-        if self._likeness is None:
+        if (name := meta.get(corpus.db, "model")) is None:
             raise ModelError("Searching by meaning needs the model. Run `ec index --semantic`.")
-        near = self._likeness.nearest(corpus)
+        from evercontext.services.finding.by_meaning import ByModel  # it loads numpy
+
+        self._model = self._model or ByModel(name, self._query)
+        near = self._model.nearest(corpus)
+        waiting = select(func.count()).select_from(search_index.unembedded_turns().subquery())
+        if corpus.model is Turn and (count := corpus.db.scalar(waiting) or 0) > ByModel.at_hand:
+            self.warnings.append(f"{count:,} turns are not embedded yet. `ec index --semantic` does that.")
         return [Match(number, MEANING, near[number]) for number in _best(near) if near[number] >= NEAR]
 
     def _hybrid(self, corpus: Corpus, limit: int) -> list[Match]:
@@ -91,16 +103,13 @@ class Matcher:
 
     @cached_property
     def _likeness(self) -> Likeness | None:
-        from evercontext.providers.word_cache import is_whole
-        from evercontext.recall.semantic import word_table_path
-
         with self._project.db.read() as db:
             table = meta.get(db, "word_table")
         if not (table and is_whole(word_table_path(table))):
             return None
-        from evercontext.services.finding.by_meaning import Likeness  # it loads numpy
+        from evercontext.services.finding.by_meaning import ByWordTable
 
-        return Likeness(self._project, self._query)
+        return ByWordTable(self._project, self._query)
 
 
 def _best(scores: dict[int, float]) -> list[int]:
