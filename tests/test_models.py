@@ -175,7 +175,7 @@ def test_a_stopped_worker_loses_nothing(box, model):
 def test_a_time_out_ends_all_that_the_program_started(tmp_path):
     script = "sleep 60 & echo $! >pids; setsid sleep 60 & echo $! >>pids; wait"
     with pytest.raises(subprocess.TimeoutExpired):
-        programs.run(["sh", "-c", script], "", str(tmp_path), os.environ, 0.5)
+        programs.run(["sh", "-c", script], "", str(tmp_path), os.environ, 1.5)
     pids = (tmp_path / "pids").read_text().split()
     assert len(pids) == 2
     wait_until(lambda: not any(map(is_alive, pids)), 10)

@@ -47,7 +47,7 @@ def assess(
     tidy: Annotated[str | None, typer.Option(help="With --verdict: what would keep options open.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Assess what is staged, or a checkpoint: by a language model, or with --verdict by hand."""
+    """Assess what is staged, or a checkpoint. A language model does it, unless you give a --verdict."""
     given = read_text(diff) if diff else None
     asked = {"roadmap": roadmap, "backend": backend, "model": model, "base": os.getcwd()}
     request = assessing.Request(checkpoint, given, verdict, impact, alignment, tidy, **asked)
@@ -114,7 +114,7 @@ def feedback(
 
 @app.command(epilog=example("ec futures enrich-backlog -b ollama"))
 def enrich_backlog(backend: Backend = None, model: Model = None, as_json: AsJson = False) -> None:
-    """Take reverts as feedback, and have a language model revise recent rule verdicts."""
+    """Have a model revise recent rule verdicts. With none, only reverts are taken as feedback."""
     with current_project() as project, output.progress() as progress:
         result = backlog.enrich_backlog(project, backend, model, progress)
     done = f"Revised {counted(result['enriched'], 'rule verdict')}, of which {result['changed']:,} changed"
@@ -129,7 +129,7 @@ def relate(
     note: Annotated[str | None, typer.Option("--note", "-n", help="How.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Record that one assessed change causes, fixes or contradicts another."""
+    """Relate two assessments. One change causes, fixes or contradicts the other."""
     with current_project() as project:
         made = relationships.relate(project, source_id, relationship_type, target_id, note)
     emit(made, as_json, lambda _: say(f"Recorded: {_sentence(made)}"))

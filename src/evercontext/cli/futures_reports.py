@@ -77,7 +77,7 @@ def report(file: Output = _STDOUT, since: Since = None, limit: Limit = 100, as_j
 
 @app.command(epilog=example("ec futures tidy-pr -o tidy.md"))
 def tidy_pr(file: Output = _STDOUT, since: Since = None, limit: Limit = 10, as_json: AsJson = False) -> None:
-    """Draft a pull request from the tidyings that narrow assessments suggest."""
+    """Draft a tidying pull request. It lists what narrow assessments suggest."""
     with current_project() as project:
         emit(documents.tidy_pr(project, _named(file), since, limit), as_json, _show_document)
 

@@ -47,7 +47,7 @@ def lesson_of(assessment: Fields) -> dict[str, Any] | None:
         return None
     title = clip(one_line(title), _MAX_TITLE)
     said = [assessment["revert_reason"], reason, impact if upheld else None, advice]
-    parts = [each for each in said if each and one_line(each) not in title]
+    parts = [each + "." * each[-1].isalnum() for each in said if each and one_line(each) not in title]
     if effect:
         parts.append(f"{change or 'The change'} {effect}.")
     elif change and change not in title:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sqlalchemy import delete, func, select, update
+from sqlalchemy import delete, func, or_, select, update
 from sqlalchemy.dialects.sqlite import insert
 from sqlalchemy.orm import Session
 
@@ -72,8 +72,8 @@ def _put(db: Session, due: dict[str, str | None]) -> None:
         new = []
         for checkpoint in db.scalars(select(Checkpoint).where(Checkpoint.id.in_(ids))).all():
             fields = assessments.by_rule(checkpoint.message) | of_checkpoint(checkpoint)
-            if row := db.get(Assessment, due[checkpoint.id] or ""):
-                _move(row, fields)
+            if known := due[checkpoint.id]:
+                _move(db.get_one(Assessment, known), fields)
             elif (name := assessments.id_of_commit(checkpoint.origin or "")) not in erased:
                 new.append(fields | {"id": name})
         if new:
@@ -88,9 +88,10 @@ def _move(row: Assessment, fields: Data) -> None:
 
 
 def _follow_logged(db: Session) -> None:
-    columns = Assessment.id, Assessment.checkpoint_id, Assessment.commit_hash
-    behind = select(*columns).outerjoin(Checkpoint).where(Assessment.logged)
-    for row in db.execute(behind.where(Assessment.commit_hash != func.coalesce(Checkpoint.git_commit_hash, ""))).all():
+    """Those whose checkpoint has moved, and those that have come to have one."""
+    logged = select(Assessment.id, Assessment.checkpoint_id, Assessment.commit_hash).where(Assessment.logged)
+    moved = logged.join(Checkpoint).where(Assessment.commit_hash != Checkpoint.git_commit_hash)
+    is_here = (Assessment.commit_hash.in_(select(each)) for each in (Checkpoint.origin, Checkpoint.git_commit_hash))
+    for row in db.execute(moved.union(logged.where(Assessment.checkpoint_id.is_(None), or_(*is_here)))).all():
         now = stored.place(db, row.checkpoint_id, row.commit_hash)
-        if now["checkpoint_id"]:
-            db.execute(update(Assessment).where(Assessment.id == row.id).values(**now))
+        db.execute(update(Assessment).where(Assessment.id == row.id).values(**now))
