@@ -186,7 +186,8 @@ def aline(box):
                 {"turn_id": "t1", "content": "\n".join(map(json.dumps, log.records))},
                 {"turn_id": "t2", "content": f"Notes with {SECRET}"},
             ],
-            events=[{"id": "e"}],
+            events=[{"id": "e", "title": f"Launch {SECRET}", "status": "odd"}, {"id": "f"}, {"id": "g"}],
+            event_sessions=[{"event_id": "e", "session_id": "ours"}, {"event_id": "f", "session_id": "theirs"}],
         )
         yield folder
 
@@ -196,6 +197,8 @@ def test_aline_gives_this_repositorys_sessions_unless_told_otherwise(ec, aline):
     assert ec("import", "--from-aline") == planned | {"dry_run": False}
     assert (planned["session_ids"], planned["turns"], planned["checkpoints"]) == (["ours"], 2, 1)
     assert planned["left_behind"] == {"events": 1, "sessions of other workspaces": 1}
+    assert [(each["title"], each["session_count"]) for each in ec("event", "list")] == [("Launch [REDACTED]", 1)]
+    ec("purge", "event", "e", "--execute")
     turns = ec("session", "show", "ours")["turns"]
     assert [(turn["assistant_summary"], turn["content"], turn["files_touched"]) for turn in turns] == [
         ("Fixed", "The whole reply.", ["a.py"]),
@@ -204,6 +207,7 @@ def test_aline_gives_this_repositorys_sessions_unless_told_otherwise(ec, aline):
     assert ec("checkpoint", "list", "--session", "ours")[0]["commit_hash"] == "ab" * 20
     wider = ec("import", "--from-aline", aline / "aline.db", "--workspace", "%")
     assert (wider["session_ids"], wider["checkpoints"]) == (["theirs"], 0)
+    assert {each["id"] for each in ec("event", "list")} == {"f", "g"}
     assert contents(aline) == before
 
 

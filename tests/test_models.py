@@ -16,6 +16,7 @@ from evercontext.services import model_calls, upkeep
 from evercontext.services.project import Project
 from tests.conftest import skip_unless_required
 from tests.support import tools
+from tests.support.agent import Agent
 from tests.support.box import wait_until
 from tests.support.mock_model import MockModel
 
@@ -215,3 +216,17 @@ def test_the_real_programs_answer_and_start_nothing_of_the_users(request, box, e
     offered = {tool.get("name") or tool["type"] for each in model.requests for tool in each.get("tools") or ()}
     assert offered <= {"apply_patch", "tool_search"}
     assert (started.exists(), ec("status")["sessions"], list(box.home.rglob("*.jsonl"))) == (False, 0, [])
+
+
+def test_a_sessions_intent_is_asked_for_once_and_goes_with_its_turns(box, ec):
+    Agent(box).prompt(f"Rotate {SECRET} in staging").stop().prompt("And in production").stop().end()
+    with MockModel([], toolless="Replace a leaked credential.") as server:
+        address = f'futures.base_url = "{server.url}/v1"\nfutures.default_backend = "ollama"'
+        box.configure(f"{address}\ncapture.intent_summary = true\ndecisions.auto_extract = false")
+        work(box)
+        work(box)
+    (request,) = map(json.dumps, server.requests)
+    assert ("in production" in request, SECRET in request) == (True, False)
+    assert [each["id"] for each in ec("search", "leaked", "-t", "session")] == ["s"]
+    ec("purge", "match", "staging", "--execute")
+    assert b"leaked" not in box.stored_bytes()

@@ -15,6 +15,7 @@ from evercontext.domain.records import FORMAT, GLOBAL, Operation
 MAX_BYTES = 5_000_000  # of any shared file
 OPERATIONS = "operations/"
 SESSION, TURN, CHECKPOINT = CAPTURED = ("session-", "turn-", "checkpoint-")  # how their tombstones' record ids start
+EVENT = "event-"
 
 Check = Callable[[Any], object]
 

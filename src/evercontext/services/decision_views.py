@@ -83,7 +83,7 @@ def list_decisions(
         Decision.created_at.between(*(period or Period()).bounds(project)), (Decision.kind == DECISION) != notes
     )
     if status:
-        wanted = wanted.where(_status_here(project) == checked_choice("status", status, lifecycle.STATUSES))
+        wanted = wanted.where(status_here(project) == checked_choice("status", status, lifecycle.STATUSES))
     elif not include_contradicted:
         wanted = wanted.where(Decision.status != lifecycle.CONTRADICTED)
     with project.db.read() as db:
@@ -107,7 +107,7 @@ def describe(project: Project, db: Session, ids: Sequence[str]) -> list[Data]:
     found: dict[str, Data] = {}
     for chunk in log.chunks(ids):
         links = describe_links(project, db, chunk)
-        for row, status in db.execute(select(Decision, _status_here(project)).where(Decision.id.in_(chunk))):
+        for row, status in db.execute(select(Decision, status_here(project)).where(Decision.id.in_(chunk))):
             groups = {
                 group: list(dict.fromkeys(link["current"] for link in links[row.id] if link["kind"] in kinds))
                 for group, kinds in _GROUPS.items()
@@ -187,7 +187,7 @@ def _chain(project: Project, db: Session, start: str) -> list[Data]:
     return [{name: step[name] for name in ("id", "title", "staleness_status", "superseded_by_id")} for step in steps]
 
 
-def _status_here(project: Project) -> ColumnElement[str]:
+def status_here(project: Project) -> ColumnElement[str]:
     """lifecycle.effective_status, in SQL."""
     here = AnchorState.decision_id == Decision.id, AnchorState.worktree == project.locations.worktree_key
     drifted = exists().where(*here, AnchorState.changed)

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from evercontext import journal
 from evercontext.errors import EcError, GitError, StoreError
 from evercontext.services import following, global_notes, inferring, ingest
+from evercontext.services.futures import keeping_up
 from evercontext.services.project import Project, locate
 from evercontext.services.sharing import receiving
 from evercontext.wake import wake_worker
@@ -21,6 +22,7 @@ def open_project(start: str = ".") -> Iterator[Project]:
     with Project(locate(start)) as project:
         take_in(project, _WAIT_SECONDS)
         bring_up_to_date(project)
+        keeping_up.catch_up(project)
         with suppress(EcError), project.db.waiting(1):
             inferring.infer_due(project)
         yield project

@@ -19,10 +19,9 @@ from evercontext.services import sessions
 from evercontext.services.anchoring import commit_of, target_of
 from evercontext.services.checkpoint_views import list_checkpoints
 from evercontext.services.decision_views import Period, checked_choice, describe
-from evercontext.services.futures import keeping_up
+from evercontext.services.finding.request import checked_query
 from evercontext.services.futures.rows import find_assessment
 from evercontext.services.project import Caller, Data, Project
-from evercontext.services.search import checked_query
 from evercontext.services.selections import selection_id
 from evercontext.store.lookup import find
 from evercontext.store.models import Decision, RetrievalEvent
@@ -67,8 +66,6 @@ def related_decisions(
     diff_paths, diff_text = diffs.paths_and_text(diff)
     paths = [target_of(project.locations, name, base).partition("::")[0] for name in files] + diff_paths
     resolved = [commit_of(project, revision) for revision in commits]
-    if assessments:
-        keeping_up.catch_up(project)
     with project.db.read() as db:
         assessed = [find_assessment(project, db, each) for each in assessments]
         resolved += [name for row in assessed for name in (row.id, row.commit_hash) if name]
@@ -80,7 +77,7 @@ def related_decisions(
 
 
 def search_decisions(
-    project: Project, caller: Caller, filters: Filters, query: str, search_type: str = "hybrid"
+    project: Project, caller: Caller, filters: Filters, query: str, search_type: str = "hybrid", *, record: bool = True
 ) -> Data:
     """Whatever holds a word of the query and, unless `search_type` is "fts", what is close to it in meaning."""
     by_meaning = checked_choice("search type", search_type, SEARCH_TYPES) == "hybrid"
@@ -94,7 +91,7 @@ def search_decisions(
         return bool(evidence.bm25 or evidence.literal) or (by_meaning and score >= _WORTH_LISTING)
 
     signals = ranker.Signals(query, literal=named, may_be_task=False)
-    return _retrieve(project, caller, filters, "search", signals, wanted, collapse=False)
+    return _retrieve(project, caller, filters, "search", signals, wanted, collapse=False, is_new=record)
 
 
 def decision_context(project: Project, caller: Caller, filters: Filters, recent_turns: int = 5) -> Data:

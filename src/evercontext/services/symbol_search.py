@@ -14,8 +14,8 @@ from evercontext.domain.text import storable
 from evercontext.providers import symbols
 from evercontext.services.anchoring import target_of
 from evercontext.services.decision_views import checked_choice
+from evercontext.services.finding.request import checked_query
 from evercontext.services.project import Data, Progress, Project, no_progress
-from evercontext.services.search import checked_query
 from evercontext.store.models import SourceFile, SymbolRow
 
 _BATCH = 200

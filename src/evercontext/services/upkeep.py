@@ -14,7 +14,7 @@ from sqlalchemy import delete
 from evercontext import files, inbox, journal
 from evercontext.domain import moments
 from evercontext.errors import EcError, GitError, StoreError
-from evercontext.services import following, indexing, inferring, ingest, opening, worktrees
+from evercontext.services import following, indexing, inferring, ingest, opening, session_endings, worktrees
 from evercontext.services.candidates import mining
 from evercontext.services.futures import backlog, keeping_up
 from evercontext.services.learning import watching
@@ -58,6 +58,7 @@ def work(project: Project) -> None:
         while _pending_jobs(project):
             with indexing.jobs_lock(project.locations, 0):
                 _run_jobs(project)
+        session_endings.wrap_up(project)  # after the jobs: it counts candidates, and may discard their turns' text
 
 
 def _keep_up(project: Project) -> None:

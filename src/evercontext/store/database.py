@@ -19,7 +19,7 @@ from sqlalchemy.orm import Session
 from evercontext.errors import StoreError
 from evercontext.locations import bundled
 
-REVISION = "0006"
+REVISION = "0009"
 UNWRITABLE = (
     "The store is read-only here. In a sandboxed shell, use the MCP tools, "
     "such as ec_decision_create and ec_decision_outcome."
@@ -168,6 +168,7 @@ def _engine(path: str, writable: bool, immutable: bool) -> Engine:
             connection.execute("PRAGMA journal_mode = WAL")
             connection.execute("PRAGMA synchronous = FULL")  # an event's file is deleted once this commits
         connection.execute("PRAGMA foreign_keys = ON")
+        connection.execute("PRAGMA secure_delete = ON")  # or text that was discarded would stay in free pages
 
     @event.listens_for(engine, "begin")
     def begin(connection: Connection) -> None:

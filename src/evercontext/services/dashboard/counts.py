@@ -11,7 +11,7 @@ from evercontext.domain import anchors, findings, lifecycle, moments
 from evercontext.domain.records import DECISION
 from evercontext.domain.text import clip
 from evercontext.services.checkpoint_views import is_listed
-from evercontext.services.decision_views import _status_here
+from evercontext.services.decision_views import status_here
 from evercontext.services.masking import masked
 from evercontext.services.project import Data, Project
 from evercontext.services.sessions import IDLE_HOURS, describe_session
@@ -59,7 +59,7 @@ def sessions(project: Project, db: Session, since: str, limit: int) -> Data:
 
 def health(project: Project, db: Session) -> Data:
     """As things stand, whatever the period. Only a decision in force is unlinked or never shown."""
-    status, in_force = _status_here(project), Decision.status.in_(IN_FORCE)
+    status, in_force = status_here(project), Decision.status.in_(IN_FORCE)
     by_status = dict(db.execute(select(status, func.count()).where(_IS_DECISION).group_by(status)).all())
     current = select(Decision.id).where(_IS_DECISION, in_force)
     shown = exists().where(RetrievalSelection.result_id == Decision.id)

@@ -29,7 +29,7 @@ def decisions_page(
         ]
     else:
         filters, mode = retrieval.Filters(wanted, period=period), FTS if request.mode == FTS else HYBRID
-        found = retrieval.search_decisions(project, caller, filters, request.query, mode)["decisions"]
+        found = retrieval.search_decisions(project, caller, filters, request.query, mode, record=False)["decisions"]
     if request.file:
         asked = target_of(project.locations, request.file, request.base)
         found = [row for row in found if any(anchors.overlap(each, asked) for each in row["files"])]

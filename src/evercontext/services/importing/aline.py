@@ -13,6 +13,7 @@ from evercontext.agents.transcripts.stream import MAX_TEXT, Records, text
 from evercontext.domain.text import cap, counted, joined
 from evercontext.providers.other_store import OtherStore, Row, open_store
 from evercontext.services.importing import stores
+from evercontext.services.importing.events import import_events
 from evercontext.services.importing.run import Run
 from evercontext.services.project import Data
 
@@ -31,12 +32,7 @@ def import_aline(run: Run, path: str | None = None, workspace: str | None = None
         stores.import_sessions(run, store, places, partial(_with_content, store))
         turns = (turn for row in chosen for turn in store.rows("turns", session_id=row.get("id")))
         stores.import_checkpoints(run, [_checkpoint(turn) for turn in turns if text(turn, "git_commit_hash")])
-        ids = {row.get("id") for row in chosen}
-        links = list(store.rows("event_sessions"))
-        theirs = {row.get("event_id") for row in links} - {
-            row.get("event_id") for row in links if row.get("session_id") in ids
-        }
-        run.left_behind["events"] = sum(row.get("id") not in theirs for row in store.rows("events"))
+        import_events(run, store, {row.get("id") for row in chosen}, unlinked=len(chosen) == len(everywhere))
     run.read.append(path)
     if others := len(everywhere) - len(chosen):
         run.left_behind["sessions of other workspaces"] = others

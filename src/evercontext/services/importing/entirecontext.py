@@ -12,14 +12,13 @@ from evercontext.agents.transcripts.past import Log, PastTurn
 from evercontext.agents.transcripts.stream import text
 from evercontext.domain import alignment, moments
 from evercontext.providers.other_store import OtherStore, Row, open_store
-from evercontext.services.importing import assessments, candidates, decisions, stores
+from evercontext.services.importing import assessments, candidates, decisions, events, stores
 from evercontext.services.importing.run import Run
 from evercontext.services.project import Data
 
 _FOLDER = ".entirecontext"
 _SKEW_SECONDS = 600
 _NO_PLACE = {
-    "events": ("events",),
     "telemetry records": ("retrieval_events", "retrieval_selections", "context_applications"),
     "attributions": ("attributions",),
     "agents": ("agents",),
@@ -39,11 +38,12 @@ def import_entirecontext(run: Run, path: str | None = None) -> Data:
         names = stores.import_checkpoints(run, checkpoints)
         decisions.import_decisions(run, store, run.folders.place(root, root), names)
         assessments.import_assessments(run, store, names)
+        events.import_events(run, store, {row.get("id") for row in sessions}, unlinked=True)
         candidates.import_candidates(run, store, run.folders.place(root, root))
         run.left_behind.update({name: sum(map(store.count, tables)) for name, tables in _NO_PLACE.items()})
         run.left_behind["file snapshots"] = sum(bool(row.get("files_snapshot")) for row in checkpoints)
     run.read.append(path)
-    return run.finish() | {"assessments": run.counts["assessments"]}
+    return run.finish()
 
 
 def _database(run: Run, path: str | None) -> str:

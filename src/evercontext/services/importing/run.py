@@ -15,7 +15,7 @@ from evercontext.services.project import Data, Progress, Project, no_progress
 from evercontext.store import meta
 from evercontext.wake import wake_worker
 
-IMPORTED = ("sessions", "turns", "checkpoints", "decisions", "outcomes", "candidates")
+IMPORTED = ("sessions", "turns", "checkpoints", "decisions", "outcomes", "candidates", "assessments", "events")
 _REMARKS = ("updated_turns", "updated_decisions", "turns_without_reply", "known", "excluded", "purged")
 
 

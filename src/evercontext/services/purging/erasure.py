@@ -22,6 +22,7 @@ from evercontext.store.models import (
     Checkpoint,
     ContextApplication,
     Edit,
+    Event,
     RetrievalSelection,
     ToolCall,
     Turn,
@@ -49,6 +50,9 @@ def erase(db: Session, record_ids: Collection[str]) -> None:
         _erase_sessions(db, ids)
     for ids in log.chunks(named(wire.TURN)):
         traces += _erase_turns(db, ids)
+    for ids in log.chunks(named(wire.EVENT)):
+        search_index.drop_texts(db, Event, Event.id.in_(ids))
+        db.execute(delete(Event).where(Event.id.in_(ids)))
     for ids in log.chunks(records):
         db.execute(delete(ContextApplication).where(ContextApplication.source_id.in_(ids)))
         db.execute(delete(RetrievalSelection).where(RetrievalSelection.result_id.in_(ids)))
@@ -83,6 +87,7 @@ def _erase_turns(db: Session, ids: Sequence[str]) -> list[str]:
         db.execute(delete(model).where(model.turn_id.in_(ids)))
     search_index.drop_texts(db, Turn, Turn.id.in_(ids))
     emptied = dict.fromkeys(("turn_number", "assistant_summary", "model_name", "git_branch", "imported", "content"))
+    emptied["keywords"] = None
     change = update(Turn).where(Turn.id.in_(ids)).values(**emptied, user_message="", turn_status=sessions.EXCLUDED)
     rows = db.execute(change.returning(Turn.session_id, Turn.prompt_id)).all()
     for session in db.scalars(select(AgentSession).where(AgentSession.id.in_({row.session_id for row in rows}))):

@@ -34,7 +34,7 @@ from evercontext.store import log, meta
 from evercontext.store.models import AgentSession, Assessment, Candidate, Checkpoint, OperationRow, Turn
 
 _KEPT = ("decision", "candidate")  # a candidate from a session goes with its turn
-_IF_ANY = ("candidate", "assessment")  # only then does the summary name these
+_IF_ANY = ("event", "candidate", "assessment")  # only then does the summary name these
 
 
 @dataclass(frozen=True)
@@ -199,6 +199,7 @@ def _describe(db: Session, kind: str, ids: set[str]) -> list[Data]:
         "session": lambda row: (row.session_title, row.worktree == sessions.ELSEWHERE),
         "turn": lambda row: (row.user_message, row.imported is not None),
         "decision": lambda row: (row.title, row.id not in ours and row.source != GLOBAL),
+        "event": lambda row: (row.title, False),
         "candidate": lambda row: (row.fields.get("title"), False),
         "assessment": lambda row: (row.impact_summary or row.subject or row.verdict, row.logged and row.id not in ours),
         "checkpoint": lambda row: (row.message + " (with saved files)" * bool(row.snapshot), row.imported),

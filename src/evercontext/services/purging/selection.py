@@ -30,6 +30,7 @@ from evercontext.store.models import (
     ContextApplication,
     Decision,
     Edit,
+    Event,
     OperationRow,
     Sighting,
     SourceFile,
@@ -38,7 +39,7 @@ from evercontext.store.models import (
     Turn,
 )
 
-KINDS = ("session", "turn", "match", "decision", "checkpoint", "candidate", "assessment")
+KINDS = ("session", "turn", "match", "decision", "checkpoint", "candidate", "assessment", "event")
 MODELS: dict[str, Any] = {
     "session": AgentSession,
     "turn": Turn,
@@ -46,6 +47,7 @@ MODELS: dict[str, Any] = {
     "checkpoint": Checkpoint,
     "candidate": Candidate,
     "assessment": Assessment,
+    "event": Event,
 }
 
 _MADE = {
@@ -55,6 +57,7 @@ _MADE = {
     "checkpoint": Checkpoint.created_at,
     "candidate": Candidate.created_at,
     "assessment": Assessment.created_at,
+    "event": Event.updated_at,
 }
 _SECONDS = 10  # for the pattern, on one text
 
@@ -96,7 +99,7 @@ class Selection:
 
     def record_ids(self) -> list[str]:
         prefixes = {"session": wire.SESSION, "turn": wire.TURN, "checkpoint": wire.CHECKPOINT, "decision": ""}
-        prefixes["assessment"] = ""
+        prefixes |= {"assessment": "", "event": wire.EVENT}
         return [
             prefixes[kind] + (wire.file_name(each) if kind == "session" else each)
             for kind in prefixes  # a candidate is this clone's alone, and needs no tombstone
@@ -133,7 +136,7 @@ def by_pattern(project: Project, db: Session, pattern: Pattern) -> Selection:
         found = db.execute(select(*columns).execution_options(yield_per=500))
         return [row for row in found if any(map(pattern, strings_in(list(row[keys:]))))]
 
-    texts = Turn.user_message, Turn.assistant_summary, Turn.git_branch, Turn.imported, Turn.content
+    texts = Turn.user_message, Turn.assistant_summary, Turn.git_branch, Turn.imported, Turn.content, Turn.keywords
     chosen.ids["turn"] = {row.id for row in matching(1, Turn.id, *texts)}
     for model, key, columns in (
         (ToolCall, ToolCall.number, (ToolCall.file, ToolCall.detail, ToolCall.error)),
@@ -153,8 +156,9 @@ def by_pattern(project: Project, db: Session, pattern: Pattern) -> Selection:
     chosen.strays += [(SourceFile, SourceFile.number == number) for number in in_code]
 
     explained = {row.session_id for row in db.execute(select(Turn.id, Turn.session_id)) if row.id in chosen.ids["turn"]}
-    words = AgentSession.session_title, AgentSession.branch
+    words = AgentSession.session_title, AgentSession.branch, AgentSession.intent
     chosen.ids["session"] = {row.id for row in matching(1, AgentSession.id, *words)} - explained
+    chosen.ids["event"] = {row.id for row in matching(1, Event.id, Event.title, Event.description)}
     described = Checkpoint.message, Checkpoint.files, Checkpoint.git_branch
     chosen.ids["checkpoint"] = {
         row.id

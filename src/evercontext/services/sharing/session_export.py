@@ -82,6 +82,8 @@ class SessionExport:
         with suppress(wire.UnreadableError):
             transcript = wire.content(theirs.get(TRANSCRIPT, b""))
             outdated = self._holds_erased(transcript)
+            whole = session_files.read_transcript(transcript)[0]  # consolidating here takes nothing from the team
+            sendable = [turn for turn in sendable if not (turn["consolidated_at"] and turn["id"] in whole)]
             merged = session_files.merged_transcript(transcript, list(map(self._turn, sendable)), self._erased_turns)
             self._changes[session_path(name, TRANSCRIPT)] = merged
             published = set(session_files.read_transcript(merged)[0])
@@ -122,7 +124,7 @@ class SessionExport:
             "files_touched": json.dumps(self._paths(turn["files_touched"]), ensure_ascii=False),
             "tools_used": json.dumps(list(map(self._clean, turn["tools_used"])), ensure_ascii=False),
             "content_hash": hashlib.sha256(wire.dump(texts)).hexdigest(),
-            "consolidated_at": None,
+            "consolidated_at": turn["consolidated_at"],
             "created_at": turn["timestamp"],
         }
 

@@ -100,7 +100,7 @@ def _turns(db: Session, session_id: str, turns: dict[str, Fields], erased: set[s
     kept = [turn for turn in turns.values() if wire.TURN + turn["id"] not in erased]
     for turn in kept:
         row = stored.get(turn["id"]) or Turn(id=turn["id"], session_id=session_id, imported={})
-        if row.imported is None or row.session_id != session_id:
+        if row.imported is None or row.session_id != session_id or row.consolidated_at:
             continue
         for name in ("turn_number", "assistant_summary", "model_name", "git_commit_hash"):
             setattr(row, name, turn.get(name))

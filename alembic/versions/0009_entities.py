@@ -1,0 +1,8 @@
+"""Libraries, errors and ticket keys of turns"""
+
+revision = "0009"
+down_revision = "0008"
+
+
+def upgrade() -> None:
+    pass
