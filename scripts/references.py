@@ -45,7 +45,9 @@ def tools() -> list[list[str]]:
     rows = []
     for tool in asyncio.run(create_server(".").list_tools()):
         required = tool.input_schema.get("required", ())
-        names = [f"**{name}**" if name in required else name for name in tool.input_schema["properties"]]
+        names = [
+            f"**{name}**" if name in required else name for name in tool.input_schema["properties"] if name != "page"
+        ]
         rows.append([f"`{tool.name}`", ", ".join(names), tool.description or ""])
     return rows
 

@@ -220,7 +220,7 @@ def test_the_real_programs_answer_and_start_nothing_of_the_users(request, box, e
 
 def test_a_sessions_intent_is_asked_for_once_and_goes_with_its_turns(box, ec):
     Agent(box).prompt(f"Rotate {SECRET} in staging").stop().prompt("And in production").stop().end()
-    with MockModel([], toolless="Replace a leaked credential.") as server:
+    with MockModel([{"text": "Replace a leaked credential."}]) as server:
         address = f'futures.base_url = "{server.url}/v1"\nfutures.default_backend = "ollama"'
         box.configure(f"{address}\ncapture.intent_summary = true\ndecisions.auto_extract = false")
         work(box)
