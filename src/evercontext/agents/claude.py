@@ -1,4 +1,7 @@
-"""Claude Code: its hook payloads as our events, and the reply that reaches its model."""
+"""Claude Code: its hook payloads as our events, and the reply that reaches its model.
+
+Other agents' payloads are translated into these. A `role` then says which of Claude Code's tools theirs stands for.
+"""
 
 from __future__ import annotations
 
@@ -35,10 +38,13 @@ EVENT_TYPES = {
 EDITING_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 _SHELLS = ("Bash", "PowerShell")
 _DELEGATING = ("Agent", "Task")
-_OUR_TOOLS = f"mcp__{MCP_SERVER}__"
+OUR_TOOLS = f"mcp__{MCP_SERVER}__"
+_PLUGINS_TOOLS = f"mcp__plugin_{MCP_SERVER}_{MCP_SERVER}__"
+COMPACTING = "PreCompact"  # for agents that do not start a session anew afterwards, as Claude Code does
+MADE_UP = "~"  # starts an id that only pairs a call's start with its end, and comes again when the call does
 # PreToolUse tells which session is about to call one of our MCP tools, how files stand before they are written,
 # and what a subagent is about to be asked.
-MATCHERS = {"PreToolUse": f"^({'|'.join((*_SHELLS, *EDITING_TOOLS, *_DELEGATING))}|{_OUR_TOOLS}.*)$"}
+MATCHERS = {"PreToolUse": f"^({'|'.join((*_SHELLS, *EDITING_TOOLS, *_DELEGATING))}|{OUR_TOOLS}.*)$"}
 
 _MAX_TEXT = 256_000
 _MAX_DETAIL = 8_000
@@ -66,37 +72,49 @@ def to_event(name: str, payload: dict[str, Any], locations: Locations) -> Event 
 
 def reply(name: str, context: str) -> bytes:
     """Plain output is dropped after a tool call; this form is read for every event that can inject."""
-    answer = {"hookSpecificOutput": {"hookEventName": name, "additionalContext": context}}
-    return json.dumps(answer, ensure_ascii=False).encode() + b"\n"
+    return encoded({"hookSpecificOutput": {"hookEventName": name, "additionalContext": context}})
 
 
 def denial(name: str, reason: str) -> bytes:
     answer = {"hookEventName": name, "permissionDecision": "deny", "permissionDecisionReason": reason}
-    return json.dumps({"hookSpecificOutput": answer}, ensure_ascii=False).encode() + b"\n"
+    return encoded({"hookSpecificOutput": answer})
+
+
+def encoded(answer: dict[str, Any]) -> bytes:
+    return json.dumps(answer, ensure_ascii=False).encode() + b"\n"
+
+
+def as_edits(payload: dict[str, Any], edits: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """A call that edits several files, as a call for each with those arguments."""
+    call = _label(payload, "tool_use_id")
+    return [
+        payload | {"role": "Edit", "tool_input": each, "tool_use_id": f"{call}#{at}" if call and at else call}
+        for at, each in enumerate(edits or [{}])
+    ]
 
 
 def opens_file(event: Event) -> bool:
-    return bool(event["edited"] or event["tool"] in ("Read", "NotebookRead"))
+    return bool(event["edited"] or event["role"] in ("Read", "NotebookRead"))
 
 
 def file_named(payload: dict[str, Any], cwd: str) -> str:
     """The whole path that a call names, or ""."""
-    named = _first(_object(payload, "tool_input"), ("file_path", "notebook_path", "path"))
+    named = _first(object_in(payload, "tool_input"), ("file_path", "notebook_path", "path"))
     return named and os.path.join(_text(payload, "cwd", _MAX_DETAIL) or cwd, named)
 
 
 def delegated(event: Event, payload: dict[str, Any]) -> tuple[str, str] | None:
     """The type of the subagent that the call starts, and its task."""
-    if event["tool"] not in _DELEGATING:
+    if event["role"] not in _DELEGATING:
         return None
-    arguments = _object(payload, "tool_input")
+    arguments = object_in(payload, "tool_input")
     task = "\n".join(_text(arguments, name, _MAX_TEXT) for name in ("description", "prompt"))
     return _label(arguments, "subagent_type") or "general-purpose", task
 
 
 def decisions_returned(event: Event, payload: dict[str, Any]) -> list[str]:
     """The ids of those that one of our MCP tools has just put in the agent's context."""
-    response = payload.get("tool_response") if event["tool"].startswith(_OUR_TOOLS) else None
+    response = payload.get("tool_response") if event["role"].startswith((OUR_TOOLS, _PLUGINS_TOOLS)) else None
     try:
         result = json.loads(response[0]["text"] if isinstance(response, list) else response or "{}")
         listed = [each for each in [result, *result.get("decisions", ())] if "rejected_alternatives" in each]
@@ -107,41 +125,45 @@ def decisions_returned(event: Event, payload: dict[str, Any]) -> list[str]:
 
 def tool_use_id(meta: Mapping[str, object]) -> str | None:
     """From an MCP call's `_meta`: the id under which the hooks know the same call."""
-    value = meta.get("claudecode/toolUseId")
+    value = meta.get("claudecode/toolUseId") or meta.get("callId")  # the second is Codex's
     return value if isinstance(value, str) else None
 
 
 def text_before(payload: dict[str, Any], after: bytes) -> bytes | None:
     """What the file held before an editing tool ran, where the payload tells."""
-    arguments, response = _object(payload, "tool_input"), _object(payload, "tool_response")
+    arguments, response = object_in(payload, "tool_input"), object_in(payload, "tool_response")
     if isinstance(original := response.get("originalFile"), str):
         return original.encode("utf-8", "replace")
     if response.get("type") == "create":
         return b""
-    old, new = (arguments.get(key) for key in ("old_string", "new_string"))
-    if isinstance(old, str) and isinstance(new, str) and after.count(written := new.encode("utf-8", "replace")) == 1:
-        return after.replace(written, old.encode("utf-8", "replace"))
-    return None
+    swaps = arguments["edits"] if isinstance(arguments.get("edits"), list) else [arguments]
+    for swap in reversed(swaps):
+        old, new = (swap.get(key) if isinstance(swap, dict) else None for key in ("old_string", "new_string"))
+        if not (isinstance(old, str) and isinstance(new, str)) or after.count(new.encode("utf-8", "replace")) != 1:
+            return None
+        after = after.replace(new.encode("utf-8", "replace"), old.encode("utf-8", "replace"))
+    return after if swaps else None
 
 
 def _tool_fields(payload: dict[str, Any], locations: Locations) -> Event:
-    arguments = _object(payload, "tool_input")
+    arguments = object_in(payload, "tool_input")
     tool = _label(payload, "tool_name") or "unknown"
-    duration = payload.get("duration_ms")
+    role, duration = _label(payload, "role") or tool, payload.get("duration_ms")
     path = file_named(payload, locations.worktree)
     return {
         "tool": tool,
+        "role": role,
         "tool_use_id": _label(payload, "tool_use_id"),
         "file": locations.relative(path) if path and not os.path.isdir(path) else None,
-        "edited": tool in EDITING_TOOLS,
-        "shell": tool in _SHELLS,
+        "edited": role in EDITING_TOOLS,
+        "shell": role in _SHELLS,
         "seconds": duration / 1000 if isinstance(duration, int) and 0 <= duration < 1e9 else None,
         "detail": _first(arguments, ("command", "pattern", "url", "description")),
         "error": _text(payload, "error", _MAX_DETAIL),
     }
 
 
-def _object(fields: dict[str, Any], name: str) -> dict[str, Any]:
+def object_in(fields: dict[str, Any], name: str) -> dict[str, Any]:
     value = fields.get(name)
     return value if isinstance(value, dict) else {}
 

@@ -1,4 +1,4 @@
-"""The instruction files that Claude Code loads by itself, and whether they already say something."""
+"""The instruction files that an agent loads by itself, and whether they already say something."""
 
 from __future__ import annotations
 
@@ -12,16 +12,20 @@ if TYPE_CHECKING:
 
 _OWN = ("CLAUDE.md", "CLAUDE.local.md", os.path.join(".claude", "CLAUDE.md"))
 _FALLBACK = "AGENTS.md"  # read only where none of those is found
+_OVERRIDE = "AGENTS.override.md"  # Codex reads it in place of the AGENTS.md beside it
 _MAX_FILES, _MAX_BYTES = 60, 500_000
 _TELLING = 25  # characters. A shorter title could stand in those files by chance
 _NOT_WORDS = bytes(code for code in range(128) if not chr(code).isalnum())
 
 
 class Memory:
-    """Of a session that was launched in `folder`, inside `root`; or, `at_file`, that opens a file there."""
+    """Of a session that was launched in `folder`, inside `root`; or, `at_file`, that opens a file there.
 
-    def __init__(self, root: str, folder: str, at_file: bool = False) -> None:
-        self._at_file = at_file
+    `names` are the files of another agent than Claude Code. What those import is not counted on.
+    """
+
+    def __init__(self, root: str, folder: str, at_file: bool = False, names: tuple[str, ...] = ()) -> None:
+        self._at_file, self._names = at_file, names
         self._folders = [root]
         inside = os.path.relpath(folder, root).split(os.sep) if folder.startswith(root + os.sep) else []
         for name in inside:
@@ -41,6 +45,9 @@ class Memory:
         return bool(self._said) and _essence(text) in self._said
 
     def _texts(self) -> list[str]:
+        if self._names:
+            found = self._found(self._names)
+            return [_text(path) for path in found if path.replace("AGENTS.md", _OVERRIDE) not in set(found) - {path}]
         waiting = self._found(_OWN) or self._found((_FALLBACK,))
         for folder in self._folders:
             rules = os.walk(os.path.join(folder, ".claude", "rules"))

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import os
 
-from evercontext.agents import claude
+from evercontext.agents import claude, hosts
 from evercontext.locations import discover
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Sequence
     from typing import Any
 
-    from evercontext.hooks.call import Call
+    from evercontext.hooks.call import Call, Part
     from evercontext.hooks.delivery import Delivery, Offer
     from evercontext.inbox import Event
     from evercontext.recall.index import Index
@@ -26,8 +26,12 @@ _MAX_FILES = 10  # that one command opens
 
 
 class Answer:
-    def __init__(self, call: Call, event: Event, payload: dict[str, Any], trail: Trail) -> None:
-        self._call, self._event, self._payload, self._trail = call, event, payload, trail
+    """`more` are the other files of a call that edits several."""
+
+    def __init__(
+        self, call: Call, event: Event, payload: dict[str, Any], trail: Trail, more: Sequence[Part] = ()
+    ) -> None:
+        self._call, self._event, self._payload, self._trail, self._more = call, event, payload, trail, more
         self._locations, self._settings = call.locations, call.settings
         if "tool" in event and claude.opens_file(event):
             self._follow_file()
@@ -37,6 +41,11 @@ class Answer:
 
     def give(self, event_name: str | None) -> None:
         call, kind = self._call, self._event["type"]
+        if kind == "prompt" and kind not in hosts.named(self._event["host"]).hears:
+            self._trail.mark_turn(event_name)
+            if event_name:
+                self._trail.mark_late(event_name)  # the first tool call answers it
+            return
         owed = self._trail.take_late() if kind == "tool" else None
         source, occasions = self._occasions()
         if self._on_prompts and (kind == "prompt" or owed):
@@ -77,7 +86,7 @@ class Answer:
 
     def _at_tool(self, *, done: bool) -> list[Occasion]:
         event, flag = self._event, self._settings.flag
-        is_edit = event["edited"] and event["file"]
+        is_edit = event["edited"] and (event["file"] or self._more)
         found: list[Occasion] = [self._check] if is_edit and flag("decisions.check_edits") else []
         task = None if done else claude.delegated(event, self._payload)
         if done and flag("decisions.surface_on_tool_use") and (paths := self._opened()):
@@ -92,17 +101,23 @@ class Answer:
 
     def _check(self, index: Index) -> Offer | None:
         """Before the edit, only a guard that may deny it matters."""
-        done, path = self._event["type"] == "tool", self._event["file"]
-        if governing := [guard for guard in index.guards() if (done or guard.enforced) and guard.covering(path)]:
+        guards = [guard for guard in index.guards() if self._event["type"] == "tool" or guard.enforced]
+        edits = self._files()
+        if governing := [guard for guard in guards if any(map(guard.covering, edits))]:
             from evercontext.hooks.guarding import check
 
-            return check(self._delivery(), governing, self._payload, index)
+            return check(self._delivery(), governing, edits, index)
         return None
+
+    def _files(self) -> dict[str, dict[str, Any]]:
+        """Those that the call names, each with its payload."""
+        parts = [(self._event, self._payload), *self._more]
+        return {event["file"]: payload for event, payload in parts if event["file"]}
 
     def _opened(self) -> list[str]:
         event = self._event
         if not event["shell"]:
-            return [event["file"]] if event["file"] and claude.opens_file(event) else []
+            return list(self._files())[:_MAX_FILES] if claude.opens_file(event) else []
         from evercontext.hooks.tool_files import opened_by
 
         return opened_by(self._locations, event["detail"], self._payload)[:_MAX_FILES]

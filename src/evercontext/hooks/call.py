@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from evercontext import inbox, journal
-from evercontext.agents import claude
+from evercontext.agents import claude, hosts
 from evercontext.domain.anchors import glob_matches, name_matches
 from evercontext.hooks import git_events
 from evercontext.hooks.answer import Answer
@@ -13,11 +13,14 @@ from evercontext.trail import Trail
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
     from typing import Any
 
     from evercontext.config import Config
     from evercontext.inbox import Event
     from evercontext.locations import Locations
+
+    Part = tuple[Event, dict[str, Any]]  # an event, and the payload that it was made of
 
 
 class Call:
@@ -36,14 +39,15 @@ class Call:
         if self.name == git_events.POST_COMMIT and self.locations.is_rebasing():  # post-rewrite tells of them all
             return
         if event := git_events.to_event(self.name, arguments, data, self.locations, self.settings):
-            self._put(event)
+            self._put(event | ({"shells": hosts.shells()} if event.get("checkpoint") else {}))
         self._wake()
 
-    def handle(self, event: Event, payload: dict[str, Any]) -> None:
-        event_name = None
-        if self.settings.flag("capture.auto_capture") and not self._is_excluded(event):
-            event_name = self._put(event | self._extras(event, payload))
+    def handle(self, event: Event, payload: dict[str, Any], more: Sequence[Part] = ()) -> None:
+        """`more` are the other files of a call that edits several."""
         trail = Trail(self.locations, event["session"], event["agent_id"])
+        event_name = self._capture(event, payload, trail)
+        for part in more:
+            self._capture(*part, trail)
         if event["type"] == "prompt":
             trail.take_late()  # a new prompt outdates the answer owed to the last one
             if event_name:
@@ -52,8 +56,6 @@ class Call:
             if event["shell"] and trail.take_prompted():
                 self._wake()  # to see what the user has changed since the last turn, before a command adds to it
         elif event["type"] == "tool":
-            if event_name and event["file"] and claude.opens_file(event) and not event["failed"]:
-                trail.mark_opened(event_name)
             if returned := claude.decisions_returned(event, payload):
                 trail.mark_shown(returned)
         elif event["type"] in ("session_start", "stop", "session_end"):
@@ -61,9 +63,17 @@ class Call:
                 trail.mark_compacted()
             self._wake()
         if os.path.exists(self.locations.database):
-            Answer(self, event, payload, trail).give(event_name)
+            Answer(self, event, payload, trail, more).give(event_name)
         elif event["type"] == "prompt":
             self._wake()  # it makes a new store
+
+    def _capture(self, event: Event, payload: dict[str, Any], trail: Trail) -> str | None:
+        if not self.settings.flag("capture.auto_capture") or self._is_excluded(event):
+            return None
+        name = self._put(event | self._extras(event, payload))
+        if name and event["type"] == "tool" and event["file"] and claude.opens_file(event) and not event["failed"]:
+            trail.mark_opened(name)
+        return name
 
     def _extras(self, event: Event, payload: dict[str, Any]) -> Event:
         if event["type"] == "session_end":

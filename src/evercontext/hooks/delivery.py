@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import os
 import sys
 import time
 
 from evercontext import inbox, timings
-from evercontext.agents import claude
+from evercontext.agents import hosts
 from evercontext.hooks.watchdog import Watchdog
 from evercontext.recall.index import Index
 
@@ -23,7 +22,6 @@ if TYPE_CHECKING:
     from evercontext.recall.ranker import Hit
     from evercontext.trail import Trail
 
-_ROOM = 3_100  # tokens in one reply, which is the host's cap
 _MAX_NEAR = 10
 
 
@@ -51,6 +49,7 @@ class Delivery:
 
     def __init__(self, locations: Locations, settings: Config, event: Event, trail: Trail) -> None:
         self.locations, self.settings, self.event, self.trail = locations, settings, event, trail
+        self.host = hosts.named(event["host"])
 
     def run(
         self,
@@ -71,7 +70,7 @@ class Delivery:
         finally:
             watchdog.stop()
         if text:
-            reply = claude.denial if any(offer.denies for offer in offers) else claude.reply
+            reply = self.host.denial if any(offer.denies for offer in offers) else self.host.reply
             sys.stdout.buffer.write(reply(hook_name, text))
             sys.stdout.buffer.flush()
             self.trail.mark_shown([each.hit.entry.id for offer in offers for each in offer.selections])
@@ -84,7 +83,7 @@ class Delivery:
         from evercontext.recall import block
 
         self.trail.lock()
-        shown, parts, room = self.trail.shown(), [], _ROOM
+        shown, parts, room = self.trail.shown(), [], self.host.cap // 3 - 66  # in tokens
         for offer in offers:
             new, beyond = self._choose(index, offer, shown)
             budget = self.settings.integer("decisions.injection.max_tokens")
@@ -98,15 +97,9 @@ class Delivery:
 
     def _choose(self, index: Index, offer: Offer, shown: set[str]) -> tuple[list[Hit], int]:
         """Those to show, and how many more there are."""
-        from evercontext.agents.claude_memory import Memory
-
         if offer.repeats:
             return offer.hits[: offer.limit], len(offer.hits[offer.limit :])
-        root = self.locations.worktree
-        launched = os.path.realpath(os.environ.get(claude.PROJECT_VARIABLE) or ".")
-        memory = Memory(
-            root, os.path.dirname(os.path.join(root, offer.paths[0])) if offer.paths else launched, bool(offer.paths)
-        )
+        memory = self.host.memory(self.locations.worktree, *offer.paths[:1])
         new: list[Hit] = []
         used = 0
         for hit in offer.hits:

@@ -24,14 +24,19 @@ _SECONDS_EACH, _SECONDS = 0.08, 0.4
 _MAX_LISTED = 8
 
 
-def check(delivery: Delivery, governing: list[guards.Guard], payload: dict[str, Any], index: Index) -> Offer | None:
-    done, path = delivery.event["type"] == "tool", delivery.event["file"]
-    texts = claude_edits.texts(payload, _on_disk(os.path.join(delivery.locations.worktree, path)), done=done)
-    if texts is None or len(texts[1]) > guards.MAX_BYTES:
-        return None
+def check(
+    delivery: Delivery, governing: list[guards.Guard], edits: dict[str, dict[str, Any]], index: Index
+) -> Offer | None:
+    """`edits` are the call's payloads, by file."""
+    done, found = delivery.event["type"] == "tool", list[guards.Violation]()
     with Searcher(_SECONDS_EACH, _SECONDS) as searcher:
-        change = guards.Change(path, texts[0], texts[1], whole=texts[2])
-        found = guards.violations(governing, change, searcher.matching, _extents)
+        for path, payload in edits.items():
+            if not (its_own := [guard for guard in governing if guard.covering(path)]):
+                continue
+            texts = claude_edits.texts(payload, _on_disk(os.path.join(delivery.locations.worktree, path)), done=done)
+            if texts and len(texts[1]) <= guards.MAX_BYTES:
+                change = guards.Change(path, texts[0], texts[1], whole=texts[2])
+                found += guards.violations(its_own, change, searcher.matching, _extents)
     for guard in governing:
         if any(pattern in searcher.failed for _, pattern in guard.patterns):
             journal.note(delivery.locations, "guard", f"a pattern of {guard.decision_id[:8]} is too slow or not valid")

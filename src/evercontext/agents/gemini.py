@@ -1,0 +1,75 @@
+"""Gemini CLI. It has names of its own for events and tools, and no ids for turns or calls."""
+# ruff: noqa: RUF012 (the tables are never changed)
+
+from __future__ import annotations
+
+from binascii import crc32
+
+from evercontext.agents import claude
+from evercontext.agents.hosts import Host
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from evercontext.agents.hosts import Payload
+
+_ROLES = {"read_file": "Read", "replace": "Edit", "write_file": "Write", "run_shell_command": "Bash"}
+_OUR_TOOLS = f"mcp_{claude.MCP_SERVER}_"
+_CONTEXT_END = "</hook_context>"
+
+
+class Gemini(Host):
+    name = session_type = "gemini"
+    title = "Gemini CLI"
+    trust = "Start `gemini` in the repository's top folder and trust that folder. Until then it skips our hooks."
+    hooks_file = server_file = ".gemini/settings.json"
+    events = {
+        "SessionStart": "SessionStart",
+        "BeforeAgent": "UserPromptSubmit",
+        "BeforeTool": "PreToolUse",
+        "AfterTool": "PostToolUse",
+        "AfterAgent": "Stop",
+        "PreCompress": claude.COMPACTING,
+        "SessionEnd": "SessionEnd",
+    }
+    # With the trigger "auto", PreCompress fires before every request, whether anything is compressed or not.
+    matchers = {"BeforeTool": f"^(replace|write_file|run_shell_command|{_OUR_TOOLS}.*)$", "PreCompress": "manual"}
+    hears = ("session_start", "prompt", "tool")
+    instruction_files = ("GEMINI.md",)
+
+    def translate(self, name: str, payload: Payload) -> tuple[str, list[Payload]]:
+        if name == "PreCompress" and payload.get("trigger") != "manual":
+            return name, []
+        if name == "AfterAgent" and payload.get("prompt_response") != "[no response text]":
+            payload = payload | {"last_assistant_message": payload.get("prompt_response")}
+        elif name == "BeforeAgent" and str(payload.get("prompt")).startswith("<hook_context>"):
+            payload = payload | {"prompt": payload["prompt"].partition(_CONTEXT_END)[2].lstrip()}  # SessionStart's
+        elif name in ("BeforeTool", "AfterTool"):
+            payload = payload | _call(payload)
+        return "PostToolUseFailure" if payload.get("error") else self.events.get(name, name), [payload]
+
+    def denial(self, name: str, reason: str) -> bytes:
+        return claude.encoded({"decision": "deny", "reason": reason})
+
+    def timeout(self, event: str) -> int:
+        return 15_000  # milliseconds
+
+    def server_entry(self, program: list[str]) -> Payload:
+        return {"command": program[0], "args": [*program[1:], "mcp", "serve"]}
+
+
+def _call(payload: Payload) -> Payload:
+    tool, arguments = str(payload.get("tool_name")), claude.object_in(payload, "tool_input")
+    response = claude.object_in(payload, "tool_response")
+    shown = claude.object_in(response, "returnDisplay")
+    is_ours = tool.startswith(_OUR_TOOLS)
+    what = f"{tool} {arguments.get('command')} {str(arguments.get('file_path')).rpartition('/')[2]}"
+    return {
+        "role": claude.OUR_TOOLS + tool.removeprefix(_OUR_TOOLS) if is_ours else _ROLES.get(tool),
+        "tool_use_id": f"{claude.MADE_UP}{crc32(what.encode('utf-8', 'replace'))}",
+        "tool_input": arguments | {"replace_all": arguments.get("allow_multiple")},
+        "tool_response": response.get("returnDisplay") if is_ours else {"originalFile": shown.get("originalContent")},
+        "error": claude.object_in(response, "error").get("message"),
+    }
+
+
+HOST = Gemini()
