@@ -1,4 +1,4 @@
-"""Our entries in Claude Code's two settings files, as edits of the parsed JSON."""
+"""Our entries in an agent's settings, as edits of the parsed files. Other agents follow Claude Code's layout."""
 
 from __future__ import annotations
 
@@ -6,93 +6,110 @@ import os
 import shlex
 from typing import Any
 
-from evercontext.agents.claude import EVENT_TYPES, MATCHERS, MCP_SERVER
+from evercontext.agents.claude import MCP_SERVER
+from evercontext.agents.hosts import CLAUDE, INSTALLED_FOR, SIGNATURE, Host
 
-# In the main checkout, this one applies to its subdirectories and linked worktrees too.
-HOOKS_FILE = ".claude/settings.local.json"
-_TIMEOUT_SECONDS = 15  # the host's backstop; a hook keeps its own, far shorter deadline
-_SIGNATURE = "# evercontext"  # entirecontext's program is also called `ec`, with the same arguments
-HOOK_CONTAINERS = [("hooks",), *(("hooks", event) for event in EVENT_TYPES)]
+HOOKS_FILE = CLAUDE.hooks_file
 
 
 def registry_path() -> str:
-    """The file from which MCP servers are read. Entries in settings.json are ignored."""
+    """The file from which Claude Code reads MCP servers. Entries in settings.json are ignored."""
     return os.path.join(os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~"), ".claude.json")
 
 
-def hook_command(program: list[str], event: str) -> str:
-    return f"{shlex.join(program)} hook handle --type {event} || true {_SIGNATURE}"
+def hook_command(program: list[str], event: str, host: Host = CLAUDE) -> str:
+    return host.command.format(f"{shlex.join(program)} hook handle --type {event} {INSTALLED_FOR} {host.name}")
+
+
+def hook_containers(host: Host = CLAUDE) -> list[tuple[str, ...]]:
+    return [*((key,) for key in host.hooks_header), ("hooks",), *(("hooks", event) for event in host.events)]
 
 
 def installed_hooks(settings: dict[str, Any]) -> dict[str, str]:
     """Our command for each event that has one."""
-    return {event: hook["command"] for event, _, hook in _our_hooks(settings)}
+    return {event: hook["command"] for event, _, hook in our_hooks(settings)}
 
 
-def is_outdated(settings: dict[str, Any]) -> bool:
-    """Whether `add_hooks` would change a matcher."""
-    ours = (
-        (event, group) for event, group, _ in _our_hooks(settings) if event in MATCHERS and len(group["hooks"]) == 1
+def is_outdated(settings: dict[str, Any], host: Host = CLAUDE) -> bool:
+    """Whether `add_hooks` would change a matcher, or a line of the earlier form."""
+    return any(
+        hook["command"].endswith(SIGNATURE)
+        or (_owns_matcher(host, event, group) and group.get("matcher") != host.matchers[event])
+        for event, group, hook in our_hooks(settings)
     )
-    return any(group.get("matcher") != MATCHERS[event] for event, group in ours)
 
 
-def add_hooks(settings: dict[str, Any], program: list[str]) -> None:
+def add_hooks(settings: dict[str, Any], program: list[str], host: Host = CLAUDE) -> None:
     """An entry that is already there keeps its place, and gets today's command."""
-    for event, group, hook in _our_hooks(settings):
-        hook["command"] = hook_command(program, event)
-        if event in MATCHERS and len(group["hooks"]) == 1:
-            group["matcher"] = MATCHERS[event]
+    for key, value in host.hooks_header.items():
+        settings.setdefault(key, value)
+    for event, group, hook in our_hooks(settings):
+        hook["command"] = hook_command(program, event, host)
+        if _owns_matcher(host, event, group):
+            group["matcher"] = host.matchers[event]
     present = installed_hooks(settings)
-    for event in EVENT_TYPES:
+    for event in host.events:
         if event not in present:
-            hook = {"type": "command", "command": hook_command(program, event), "timeout": _TIMEOUT_SECONDS}
-            matcher = {"matcher": MATCHERS[event]} if event in MATCHERS else {}
-            _child(_child(settings, "hooks", {}), event, []).append({**matcher, "hooks": [hook]})
+            hook = {"type": "command", "command": hook_command(program, event, host), "timeout": host.timeout(event)}
+            matcher = {"matcher": host.matchers[event]} if event in host.matchers else {}
+            entry = {**matcher, "hooks": [hook]} if host.groups_hooks else hook
+            _child(_child(settings, "hooks", {}), event, []).append(entry)
 
 
 def remove_hooks(settings: dict[str, Any]) -> None:
-    for event, group, hook in _our_hooks(settings):
-        group["hooks"].remove(hook)
-        if not group["hooks"]:
+    for event, group, hook in our_hooks(settings):
+        if group is not hook:
+            group["hooks"].remove(hook)
+        if not group.get("hooks"):
             settings["hooks"][event].remove(group)
 
 
-def server_containers(project: str) -> list[tuple[str, ...]]:
-    path = ("projects", _project_key(project), "mcpServers")
-    return [path[:1], path[:2], path]
-
-
-def registered_server(registry: dict[str, Any], project: str) -> dict[str, Any] | None:
-    found: Any = registry
-    for key in ("projects", _project_key(project), "mcpServers", MCP_SERVER):
-        found = found.get(key) if isinstance(found, dict) else None
-    return found if isinstance(found, dict) else None
-
-
-def add_server(registry: dict[str, Any], project: str, program: list[str]) -> None:
-    servers = _child(_child(_child(registry, "projects", {}), _project_key(project), {}), "mcpServers", {})
-    _child(servers, MCP_SERVER, {}).update(type="stdio", command=program[0], args=[*program[1:], "mcp", "serve"])
-
-
-def remove_server(registry: dict[str, Any], project: str) -> None:
-    if registered_server(registry, project) is not None:
-        del registry["projects"][_project_key(project)]["mcpServers"][MCP_SERVER]
-
-
-def _project_key(project: str) -> str:
-    return project.replace(os.sep, "/")
-
-
-def _our_hooks(settings: dict[str, Any]) -> list[tuple[str, dict[str, Any], dict[str, Any]]]:
+def our_hooks(settings: dict[str, Any]) -> list[tuple[str, dict[str, Any], dict[str, Any]]]:
+    """Each with its event and its group. A hook that stands in no group is its own."""
     events = settings.get("hooks")
     return [
         (event, group, hook)
         for event, groups in (events.items() if isinstance(events, dict) else ())
         for group in _objects(groups)
-        for hook in _objects(group.get("hooks"))
-        if str(hook.get("command")).endswith(_SIGNATURE)
+        for hook in _objects(group.get("hooks", [group]))
+        if isinstance(command := hook.get("command"), str)
+        and (command.endswith(SIGNATURE) or f" hook handle --type {event} {INSTALLED_FOR} " in command)
     ]
+
+
+def server_containers(project: str, host: Host = CLAUDE) -> list[tuple[str, ...]]:
+    """The last one holds the servers."""
+    path = (host.server_key,) if host.server_file else ("projects", project.replace(os.sep, "/"), host.server_key)
+    return [path[: at + 1] for at in range(len(path))]
+
+
+def registered_server(registry: dict[str, Any], project: str, host: Host = CLAUDE) -> dict[str, Any] | None:
+    found = _servers(registry, project, host).get(MCP_SERVER)
+    return found if isinstance(found, dict) else None
+
+
+def add_server(registry: dict[str, Any], project: str, program: list[str], host: Host = CLAUDE) -> None:
+    """What else the user has set for it stays."""
+    for key in (*server_containers(project, host)[-1], MCP_SERVER):
+        registry = _child(registry, key, {})
+    for key, value in host.server_entry(program).items():
+        if key not in registry or (key in ("type", "command", "args") and registry[key] != value):
+            registry[key] = value
+
+
+def remove_server(registry: dict[str, Any], project: str, host: Host = CLAUDE) -> None:
+    if registered_server(registry, project, host) is not None:
+        del _servers(registry, project, host)[MCP_SERVER]
+
+
+def _servers(registry: Any, project: str, host: Host) -> dict[str, Any]:
+    for key in server_containers(project, host)[-1]:
+        registry = registry.get(key) if isinstance(registry, dict) else None
+    return registry if isinstance(registry, dict) else {}
+
+
+def _owns_matcher(host: Host, event: str, group: dict[str, Any]) -> bool:
+    return event in host.matchers and len(group.get("hooks", ())) == 1
 
 
 def _objects(value: object) -> list[dict[str, Any]]:
@@ -105,3 +122,6 @@ def _child(parent: dict[str, Any], key: str, empty: Any) -> Any:
     if not isinstance(parent[key], type(empty)):
         raise ValueError(f'"{key}" should be {"a list" if isinstance(empty, list) else "an object"}')
     return parent[key]
+
+
+HOOK_CONTAINERS = hook_containers()

@@ -20,6 +20,7 @@ class Codex(Host):
     hooks_file = ".codex/hooks.json"
     events = {name: name for name in _EVENTS.split()}
     matchers = {"PreToolUse": f"^(Bash|apply_patch|{claude.OUR_TOOLS}.*)$"}
+    command = "{} || true"
     server_file, server_key = ".codex/config.toml", "mcp_servers"
     instruction_files = ("AGENTS.override.md", "AGENTS.md")
 

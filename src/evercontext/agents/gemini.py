@@ -33,6 +33,7 @@ class Gemini(Host):
     }
     # With the trigger "auto", PreCompress fires before every request, whether anything is compressed or not.
     matchers = {"BeforeTool": f"^(replace|write_file|run_shell_command|{_OUR_TOOLS}.*)$", "PreCompress": "manual"}
+    command = "{} || true"  # a program that is gone would block the prompt
     hears = ("session_start", "prompt", "tool")
     instruction_files = ("GEMINI.md",)
 

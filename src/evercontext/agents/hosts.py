@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 
 NAMES = ("claude", "codex", "gemini", "cursor", "vscode")
 PLUGIN = "plugin"  # what the hooks of our Claude Code plugin say they were installed for
-INSTALLED_FOR = "--installed-for"
-SIGNATURE = "# evercontext"  # entirecontext's program is also called `ec`, with the same arguments
+INSTALLED_FOR = "--installed-for"  # it also tells our lines from those of entirecontext, which is `ec` too
+SIGNATURE = "# evercontext"  # what ended our hooks' lines before they had that option
 # What each sets in its agent's shell, by the type of its sessions. Only the first two hold the session's id.
 _SESSION_VARIABLES = {"claude": claude.SESSION_VARIABLE, "codex": "CODEX_SESSION_ID"}
 _SHELL_VARIABLES = {"gemini": "GEMINI_CLI", "cursor": "CURSOR_AGENT", "copilot": "COPILOT_AGENT"}
@@ -34,7 +34,9 @@ class Host:
     events: Mapping[str, str] = {name: name for name in claude.EVENT_TYPES}  # its names, and Claude Code's for them
     matchers: Mapping[str, str] = claude.MATCHERS
     groups_hooks = True  # whether an event's list holds groups of hooks, and not the hooks themselves
-    needs_success = True  # whether a command that is gone would block or nag
+    # A line must succeed even if our program is gone. Cursor, which also runs these, may append its payload as a
+    # here-document: after `|| true` we would not get it, and after a comment the shell would run it.
+    command = "trap 'exit 0' EXIT; {}"
     hooks_header: Mapping[str, object] = {}
     server_file: str | None = None  # in the checkout. Claude Code's is in the home folder
     server_key = "mcpServers"
@@ -111,7 +113,7 @@ def is_installed(host: Host, root: str) -> bool:
             text = file.read().replace(b"\0", b"")  # it may be in UTF-16
     except OSError:
         return False
-    return (SIGNATURE if host is CLAUDE else f"{INSTALLED_FOR} {host.name}").encode() in text
+    return f"{INSTALLED_FOR} {host.name}".encode() in text or SIGNATURE.encode() in text
 
 
 def shells() -> dict[str, str | None]:

@@ -29,7 +29,7 @@ class VsCode(Host):
     hooks_file = ".github/hooks/evercontext.json"
     events = {name: name for name in _EVENTS.split()}
     matchers = {}
-    groups_hooks = needs_success = False
+    groups_hooks, command = False, "{}"
     server_file, server_key = ".vscode/mcp.json", "servers"
     hears = ("session_start", "tool", "agent_start")
     instruction_files = (".github/copilot-instructions.md", "AGENTS.md")

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import os
 import time
 from typing import Annotated
 
 import typer
 
 from evercontext.cli.environment import example, group
+from evercontext.errors import InvalidInputError
 from evercontext.hooks import entry
+from evercontext.locations import discover
 
 app = typer.Typer()
 mcp = group(app, "mcp", "The MCP server.", "ec mcp serve")
@@ -23,20 +26,33 @@ hook = group(
 @mcp.command(epilog=example("claude mcp add evercontext -- ec mcp serve"))
 def serve(
     tools: Annotated[str, typer.Option(help="all, or core for the nine that daily work needs.")] = "all",
+    folder: Annotated[str, typer.Option(help="Serve the repository there, not the current one.")] = ".",
+    plugin: Annotated[
+        bool, typer.Option("--plugin", help="Offer no tools where there is no store, or `ec enable` registered them.")
+    ] = False,
 ) -> None:
     """Serve this repository's decisions over standard input and output."""
     from evercontext.mcp.server import serve_stdio  # the MCP library takes about a second to import
+    from evercontext.mcp.standby import serve_nothing
+    from evercontext.services.installation import plugin_serves
 
-    serve_stdio(tools)
+    if not os.path.isdir(folder):
+        raise InvalidInputError(f"{folder} is not a folder.")
+    os.chdir(folder)
+    if plugin and not plugin_serves(discover(".")):
+        serve_nothing()
+    else:
+        serve_stdio(tools)
 
 
 @hook.command(epilog=example("ec hook handle --type UserPromptSubmit < payload.json"))
 def handle(
     kind: Annotated[
-        str, typer.Option("--type", "-t", help="A Claude Code event, PostCommit, PostMerge, PostRewrite or PrePush.")
+        str, typer.Option("--type", "-t", help="An agent's event, PostCommit, PostMerge, PostRewrite or PrePush.")
     ] = "",
     how: Annotated[str, typer.Argument(help="Git's first argument, for PostRewrite and PrePush.")] = "",
+    installed_for: Annotated[str, typer.Option(metavar="AGENT", help="The agent in whose settings it stands.")] = "",
 ) -> None:
     """Record one event from standard input, and inject decisions if it is a prompt. Always exits 0."""
     # The installed program goes straight to the hook, without loading the command line.
-    entry.run(["--type", kind, how], time.monotonic())
+    entry.run(["--type", kind, how, "--installed-for", installed_for], time.monotonic())

@@ -19,10 +19,17 @@ from evercontext.services.sharing import reports
 from evercontext.services.status import status as get_status
 
 app = typer.Typer()
+_AGENTS = "claude, codex, gemini, cursor, vscode, both (the first two) or all. Repeatable."
+Enabled = Annotated[
+    list[str] | None, typer.Option("--agent", metavar="NAME", help=f"{_AGENTS} By default, all that are enabled.")
+]
 
 
-@app.command(epilog=example("ec enable", "ec enable --sync"))
+@app.command(epilog=example("ec enable", "ec enable --agent claude --agent codex", "ec enable --sync"))
 def enable(
+    agents: Annotated[
+        list[str] | None, typer.Option("--agent", metavar="NAME", help=f"{_AGENTS} By default, claude.")
+    ] = None,
     no_git_hooks: Annotated[bool, typer.Option("--no-git-hooks", help="Leave git's hooks alone.")] = False,
     no_model: Annotated[bool, typer.Option("--no-model", help="Download no model; rank by words alone.")] = False,
     no_register: Annotated[bool, typer.Option("--no-register", help="Do not register the MCP server.")] = False,
@@ -35,6 +42,7 @@ def enable(
     with output.progress() as progress:
         result = setup.enable(
             locations,
+            agents=agents or (),
             with_git_hooks=not no_git_hooks,
             with_model=not no_model,
             register=not no_register,
@@ -49,14 +57,14 @@ def enable(
 
 
 def _show_enabled(result: Data) -> None:
-    problem = result["model_problem"]
+    problem, agents = result["model_problem"], result["agents"]
     say("EverContext is enabled.", "bold green")
     output.fields(
         [
             ("Store", result["store"]),
-            ("Agent hooks", result["hooks_file"]),
+            ("Agent hooks", "\n".join(agent["hooks_file"] for agent in agents)),
             ("Git hooks", "\n".join(hook["path"] for hook in result["git_hooks"] if not hook["left_because"])),
-            ("MCP server", result["mcp_file"]),
+            ("MCP server", "\n".join(agent["mcp_file"] for agent in agents if agent["mcp_file"])),
             ("Sync", reports.explain(result["sync"])),
             ("Imported", f"{counted(result['imported'], 'record')} from the team" if result["imported"] else None),
             ("Ranking", f"lexical for now. {problem}" if problem else indexing.explain_ranking(result)),
@@ -66,26 +74,33 @@ def _show_enabled(result: Data) -> None:
         say(f"\n{hook['path']} {hook['left_because']}, so it was left untouched.", "yellow")
         gain = "to sync as you push" if hook["path"].endswith("pre-push") else "or commits are only caught up later"
         say(f"Have that hook run this, {gain}:\n  {hook['line']}")
+    for agent in (agent for agent in agents if agent["trust"]):
+        caveat = "" if agent["tested"] else " (untested: set up by its documentation alone)"
+        say(f"\n{agent['title']}{caveat}: {agent['trust']}", "yellow")
     if "learned" in result:
         say()
         show_learned(result["learned"])
     else:
         say("\nNext, `ec learn` takes in the decisions that are already here: ADRs, history and rule files.")
-    say('\nStart a new Claude Code session. Record a decision with: ec decision create "TITLE" --rationale "WHY"')
+    which = agents[0]["title"] if len(agents) == 1 else "agent"
+    say(f'\nStart a new {which} session. Record a decision with: ec decision create "TITLE" --rationale "WHY"')
 
 
-@app.command(epilog=example("ec disable"))
-def disable(as_json: AsJson = False) -> None:
+@app.command(epilog=example("ec disable", "ec disable --agent codex"))
+def disable(agents: Enabled = None, as_json: AsJson = False) -> None:
     """Undo `ec enable`. The data stays."""
 
     def show(result: Data) -> None:
-        say("EverContext is disabled." if result["undone"] else "EverContext was not enabled here.")
+        which = f" for {', '.join(agents)}" if agents else ""
+        say(f"EverContext is disabled{which}." if result["undone"] else f"EverContext was not enabled here{which}.")
         for path in result["undone"]:
             say(f"  removed from {path}")
-        if result["data"]:
+        if result["still_enabled"]:
+            say(f"It stays enabled for {', '.join(result['still_enabled'])}.")
+        elif result["data"]:
             say(f"Your data stays in {result['data']}; delete that folder to erase it.")
 
-    emit(setup.disable(locate()), as_json, show)
+    emit(setup.disable(locate(), agents or ()), as_json, show)
 
 
 @app.command(epilog=example("ec init"))
@@ -100,17 +115,19 @@ def init(as_json: AsJson = False) -> None:
 
 
 @app.command(epilog=example("ec status --json"))
-def status(as_json: AsJson = False) -> None:
+def status(agents: Enabled = None, as_json: AsJson = False) -> None:
     """Show what is recorded and how prompts are ranked."""
 
     def show(result: Data) -> None:
         state = "enabled" if result["capturing"] else "enabled, with capture off"
-        model = result["language_model"]
+        model, on = result["language_model"], [each for each in result["agents"] if each["enabled"]]
+        missing = "".join(f" --agent {each['agent']}" for each in result["agents"] if not each["enabled"])
         counts = ("decisions", "sessions", "turns", "checkpoints", "injections", "missed_deadlines", "pending_events")
         output.fields(
             [
                 ("Repository", result["repository"]),
-                ("Hooks", state if result["enabled"] else "not enabled. Run `ec enable`."),
+                ("Hooks", state if result["enabled"] else f"not enabled. Run `ec enable{missing}`."),
+                ("Agents", ", ".join(f"{each['agent']} ({counted(each['sessions'], 'session')})" for each in on)),
                 ("Ranking", indexing.explain_ranking(result)),
                 ("Sync", reports.explain(result["sync"])),
                 *((name.replace("_", " ").capitalize(), result[name]) for name in counts),
@@ -127,13 +144,13 @@ def status(as_json: AsJson = False) -> None:
         )
 
     with current_project() as project:
-        emit(get_status(project), as_json, show)
+        emit(get_status(project, agents or ()), as_json, show)
 
 
 @app.command(epilog=example("ec doctor"))
-def doctor(as_json: AsJson = False) -> None:
+def doctor(agents: Enabled = None, as_json: AsJson = False) -> None:
     """Run the installed hook and an MCP handshake, and report failures. Exits 1 if a check fails."""
-    result = diagnose(locate())
+    result = diagnose(locate(), agents or ())
     rows = [(check["name"], check["status"], check["detail"]) for check in result["checks"]]
     emit(result, as_json, lambda _: output.table(("CHECK", "RESULT", "DETAIL"), rows, ""))
     raise typer.Exit(0 if result["ok"] else 1)

@@ -10,13 +10,14 @@ from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session
 
 from evercontext import journal
+from evercontext.agents import claude, hosts
 from evercontext.domain import moments, wire
 from evercontext.domain.text import joined, storable
 from evercontext.errors import GitError
 from evercontext.services import commit_events, edits, selections, worktrees
 from evercontext.services.privacy import Privacy
 from evercontext.services.project import Data, Project
-from evercontext.services.sessions import EXCLUDED, find_turn, summarise
+from evercontext.services.sessions import EXCLUDED, find_turn, shell_session, summarise
 from evercontext.store import content_index, meta, search_index
 from evercontext.store.models import Agent, AgentSession, OperationRow, ToolCall, Turn
 
@@ -57,6 +58,8 @@ def apply(project: Project, privacy: Privacy, db: Session, name: str, fields: Da
     worktree.due |= fields["type"] in ("session_start", "stop", "session_end", "commit") or bool(fields.get("shell"))
     if fields["type"] == "commit":
         worktree.refs_stamp = None
+        if "shells" in fields:
+            fields = fields | {"session": shell_session(db, fields["shells"], fields["worktree"])}
         commit_events.record_commit(project, privacy, db, fields, at)
     elif fields["type"] == "rewrite":
         worktree.refs_stamp = None
@@ -83,7 +86,8 @@ def _touch_session(db: Session, fields: Data, at: str) -> AgentSession:
     """Any event creates its session: hooks may have been installed, or have failed, halfway through one."""
     session = db.scalar(select(AgentSession).where(AgentSession.id == fields["session"]))
     if session is None:
-        session = AgentSession(id=fields["session"], session_type=fields["host"], started_at=at, total_turns=0)
+        kind = hosts.named(fields["host"]).session_type if fields["host"] in hosts.NAMES else fields["host"]
+        session = AgentSession(id=fields["session"], session_type=kind, started_at=at, total_turns=0)
         db.add(session)
     session.last_activity_at = at
     session.worktree, session.branch = fields["worktree"], fields["branch"]
@@ -153,13 +157,14 @@ def _tool(event: _Event) -> None:
     if fields["agent_id"]:
         _agent(event, turn)
     observer = edits.Observer(event.project, event.privacy, event.db, fields)
+    is_made_up = (fields["tool_use_id"] or "").startswith(claude.MADE_UP)
     if starts:
         observer.sighted()
     call = ToolCall(
         session_id=event.session.id,
         turn_id=turn.id if turn else None,
         agent_id=fields["agent_id"],
-        tool_use_id=fields["tool_use_id"],
+        tool_use_id=None if is_made_up and not starts else fields["tool_use_id"],
         tool=fields["tool"],
         status="started" if starts else "failed" if fields["failed"] else "completed",
         file=event.text("file"),

@@ -2,40 +2,34 @@
 
 from __future__ import annotations
 
-import json
 import os
 import shlex
-from collections.abc import Callable
-from uuid import uuid4
+from collections.abc import Sequence
 
-from filelock import Timeout
 from sqlalchemy import func, select, text
 
 from evercontext import config, files, inbox, journal
-from evercontext.agents import claude, claude_settings
-from evercontext.domain import lifecycle, moments
+from evercontext.agents.hosts import CLAUDE
+from evercontext.domain import moments
 from evercontext.domain.text import counted
 from evercontext.errors import EcError
 from evercontext.git import blocks
 from evercontext.locations import Locations
-from evercontext.providers import mcp_probe
-from evercontext.services import git_hooks, indexing, ingest, installation
-from evercontext.services.firing import fire
+from evercontext.services import git_hooks, indexing, installation
+from evercontext.services.agent_checks import FAILED, OK, WARNING, Check, Finding, checks_of
 from evercontext.services.opening import open_project
 from evercontext.services.project import Data, Project
 from evercontext.services.sharing import reports
-from evercontext.store.models import Decision, RetrievalEvent
-from evercontext.trail import Trail
+from evercontext.store.models import RetrievalEvent
 
-OK, WARNING, FAILED = "ok", "warning", "failed"
 _DAYS = 7
-Finding = tuple[str, str]
 
 
-def diagnose(locations: Locations) -> Data:
+def diagnose(locations: Locations, agents: Sequence[str] = ()) -> Data:
     """`ok` is false if anything failed. A warning is something chosen, or past, and worth knowing."""
+    chosen = installation.agents_named(agents) or installation.enabled_agents(locations) or [CLAUDE]
     checks = []
-    for name, check in _CHECKS.items():
+    for name, check in ({"store": _store, "configuration": _configuration} | checks_of(chosen) | _CHECKS).items():
         try:
             state, detail = check(locations)
         except (EcError, OSError) as error:
@@ -62,51 +56,6 @@ def _configuration(locations: Locations) -> Finding:
     return (OK, "valid") if settings.flag("capture.auto_capture") else (WARNING, "capture.auto_capture is off")
 
 
-def _agent_hooks(locations: Locations) -> Finding:
-    file = installation.hooks_file(locations)
-    missing = [event for event in claude.EVENT_TYPES if event not in claude_settings.installed_hooks(file.data)]
-    if missing or not locations.is_active():
-        which = f"{', '.join(missing)} missing" if 0 < len(missing) < len(claude.EVENT_TYPES) else "not installed"
-        return FAILED, f"{which}. Run `ec enable`."
-    if file.data.get("disableAllHooks"):
-        return FAILED, f"disableAllHooks is set in {file.path}. Remove it."
-    if claude_settings.is_outdated(file.data):
-        return WARNING, "installed by an earlier version, so some tool calls are not seen. Run `ec enable`."
-    return OK, file.path
-
-
-def _prompt_hook(locations: Locations) -> Finding:
-    """Prompts with a stored decision's title, and looks for the event in the inbox and the decision in the answer."""
-    with Project(locations) as project, project.db.read() as db:
-        current = select(Decision.title).where(Decision.status == lifecycle.FRESH)
-        title = db.scalar(current.order_by(Decision.number.desc()).limit(1))
-    session = inbox.PROBE_SESSION + uuid4().hex
-    try:
-        with ingest.inbox_lock(locations, 10):  # or a worker might take the events before they are seen
-            fired = fire(locations, "UserPromptSubmit", session_id=session, prompt=title or "ec doctor")
-            events = _take_events(locations, session)
-    except Timeout:
-        return WARNING, "not run: the worker is busy with the inbox. Try again in a moment."
-    finally:
-        Trail(locations, session, None).forget()
-    if fired.stderr or (project.config.flag("capture.auto_capture") and not events):
-        return FAILED, f"it recorded nothing ({fired.stderr[-200:] or 'no error shown'}). Run `ec enable` again."
-    if any(event.get("missed") for event in events):
-        return WARNING, f"it missed its deadline, in {fired.milliseconds} ms"
-    if title and not fired.context and project.config.flag("decisions.injection.inject_on_user_prompt"):
-        return WARNING, "it ran, but injected nothing for a decision's own title. See `ec config decisions.injection`."
-    return OK, f"ran in {fired.milliseconds} ms" + (" and injected a decision" if fired.context else "")
-
-
-def _take_events(locations: Locations, session: str) -> list[Data]:
-    events = []
-    for name in inbox.pending(locations):
-        if session.encode() in (data := inbox.read(locations, name) or b""):
-            events.append(json.loads(data))
-            inbox.remove(locations, name)
-    return events
-
-
 def _git_hooks(locations: Locations) -> Finding:
     """Read and not run: the rest of each hook is the user's."""
     paths, silent = git_hooks.hook_paths(locations), []
@@ -131,17 +80,6 @@ def _sync(locations: Locations) -> Finding:
     with Project(locations) as project:
         state = reports.state_of(project)
     return WARNING if state["last_error"] or state["skipped"] else OK, reports.explain(state)
-
-
-def _mcp_server(locations: Locations) -> Finding:
-    entry = claude_settings.registered_server(installation.registry_file(locations).data, locations.main_worktree)
-    command = [entry.get("command"), *entry.get("args", ())] if entry else [*installation.own_program(), "mcp", "serve"]
-    tools = mcp_probe.list_tools(str(command[0]), [str(each) for each in command[1:]], locations.worktree)
-    if "ec_decision_context" not in tools:
-        return FAILED, f"{command[0]} answers, but without our tools. Run `ec enable` again."
-    if entry is None:
-        return WARNING, "the handshake works, but the server is not registered with Claude Code. Run `ec enable`."
-    return OK, f"handshake done, {len(tools)} tools"
 
 
 def _ranking(locations: Locations) -> Finding:
@@ -172,13 +110,8 @@ def _deadlines(locations: Locations) -> Finding:
     return OK, f"none missed in {_DAYS} days"
 
 
-_CHECKS: dict[str, Callable[[Locations], Finding]] = {
-    "store": _store,
-    "configuration": _configuration,
-    "agent hooks": _agent_hooks,
-    "prompt hook": _prompt_hook,
+_CHECKS: dict[str, Check] = {
     "git hook": _git_hooks,
-    "MCP server": _mcp_server,
     "ranking": _ranking,
     "sync": _sync,
     "inbox": _inbox,

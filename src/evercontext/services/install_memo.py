@@ -39,12 +39,16 @@ class InstallMemo:
         whole = {"json_files": self.json_files, "project": self._root, **stored}
         files.write_atomically(self._path, json.dumps(whole).encode())
 
-    def clear_away(self) -> None:
-        """Remove the files and folders that we made and that are empty again, and then the memo."""
+    def clear_away(self, *, keep: bool = False) -> None:
+        """Remove the files and folders that we made and that are empty again, and then the memo, or `keep` it."""
         for path in sorted(self._made, key=len, reverse=True):
             with suppress(OSError):
                 if os.path.isdir(path):
                     os.rmdir(path)
                 elif not os.path.getsize(path):
                     files.remove(path)
-        files.remove(self._path)
+        if keep:
+            self._made = set(filter(os.path.lexists, self._made))
+            self.save()
+        else:
+            files.remove(self._path)

@@ -18,15 +18,19 @@ KeyPath = Sequence[str]
 class JsonFile:
     """Edit `data`, then `save` or `undo`. `containers` are the objects and lists that our entries go into."""
 
+    language = "JSON"
+
     def __init__(self, path: str, containers: Sequence[KeyPath]) -> None:
         self.path = path
         self._containers = containers
         self._raw = files.read(path)
         try:
             self._text = files.decode(self._raw or b"")
-            self.data: Data = _parse(self._text)
+            self.data: Data = self._parse(self._text)
         except (ValueError, RecursionError) as error:
-            raise self.refusal(f"is not valid JSON ({error})") from error
+            is_comment = isinstance(error, json.JSONDecodeError) and error.doc.startswith(("//", "/*"), error.pos)
+            problem = "has comments, which editing would lose" if is_comment else f"is not valid {self.language}"
+            raise self.refusal(f"{problem} ({error})") from error
         if not isinstance(self.data, dict):
             raise self.refusal("does not hold a JSON object")
         self._before = copy.deepcopy(self.data)
@@ -43,6 +47,10 @@ class JsonFile:
             "original": self._raw.decode("latin-1") if by_hand and self._raw is not None else None,
         }
 
+    def check(self) -> None:
+        """Refuses now what `save` would."""
+        self._serialise(self.data)
+
     def save(self) -> bool:
         """Whether anything changed."""
         if self.data != self._before:
@@ -57,15 +65,25 @@ class JsonFile:
             if _at(self.data, path) in ({}, []) and list(path) not in memo.get("containers", ()):
                 del _at(self.data, path[:-1])[path[-1]]
         original = None if memo.get("original") is None else memo["original"].encode("latin-1")
-        if not self.data and not memo.get("existed"):
+        if not memo.get("existed") and self._matches(""):
             files.remove(self.path)
-        elif original is not None and _parse(files.decode(original)) == self.data:
+        elif original is not None and self._matches(files.decode(original)):
             files.rewrite(self.path, original)
         else:
             self.save()
         return True
 
+    def _parse(self, text: str) -> Any:
+        return json.loads(text) if text.strip() else {}
+
+    def _matches(self, original: str) -> bool:
+        return bool(self._parse(original) == self.data)
+
     def _serialise(self, data: Data) -> bytes:
+        ending = "\r\n" if b"\r\n" in (self._raw or b"") else "\n"
+        return self._dumps(data).replace("\n", ending).encode("utf-8", "backslashreplace")
+
+    def _dumps(self, data: Data) -> str:
         indented = re.search(r"\n([ \t]+)\S", self._text)
         on_one_line = bool(self._before) and "\n" not in self._text.strip()
         text = json.dumps(
@@ -74,12 +92,7 @@ class JsonFile:
             separators=(",", ":") if on_one_line and '": ' not in self._text else None,
             ensure_ascii=self._text.isascii() and bool(re.search(r"\\u(?!00[01])", self._text)),
         )
-        text += "\n" if self._text.endswith("\n") or not self._text else ""
-        return text.replace("\n", "\r\n" if b"\r\n" in (self._raw or b"") else "\n").encode("utf-8", "backslashreplace")
-
-
-def _parse(text: str) -> Any:
-    return json.loads(text) if text.strip() else {}
+        return text + ("\n" if self._text.endswith("\n") or not self._text else "")
 
 
 def _at(data: Any, path: KeyPath) -> Any:

@@ -9,7 +9,7 @@ from functools import cached_property, partial
 from typing import Any, Self
 
 from evercontext import config, journal
-from evercontext.agents import claude
+from evercontext.agents import hosts
 from evercontext.errors import EcError
 from evercontext.git.repository import Repository
 from evercontext.locations import Locations, discover
@@ -18,7 +18,6 @@ from evercontext.store.database import Database
 
 Data = dict[str, Any]
 Progress = Callable[[str, int, int], None]  # what is being done, how much of it is, and how much there is
-_AGENT_VARIABLES = (claude.SESSION_VARIABLE, "CODEX_SESSION_ID", "GEMINI_CLI")  # each host sets one for its shell
 
 
 def no_progress(label: str, done: int, total: int) -> None:
@@ -35,7 +34,7 @@ class Caller:
 
     @property
     def is_agent(self) -> bool:
-        return self.source == "mcp" or any(map(os.environ.get, _AGENT_VARIABLES))
+        return self.source == "mcp" or bool(hosts.shells())
 
 
 class Project:

@@ -6,10 +6,10 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 
-from sqlalchemy import Select, func, select
+from sqlalchemy import ColumnElement, Select, func, select
 from sqlalchemy.orm import Session
 
-from evercontext.agents import claude
+from evercontext.agents import claude, hosts
 from evercontext.domain import moments, summaries
 from evercontext.errors import InvalidInputError, NotFoundError
 from evercontext.locations import Locations, discover
@@ -60,14 +60,36 @@ def meant_session(db: Session, caller: Caller, session_id: str | None, worktree:
         return find(db, AgentSession, named)
     nearest = (AgentSession.worktree == worktree).desc(), AgentSession.last_activity_at.desc()
     if (session := db.scalar(select(AgentSession).order_by(*nearest).limit(1))) is None:
-        raise NotFoundError("There is no session yet. They appear once you use Claude Code here.")
+        raise NotFoundError("There is no session yet. They appear once you use an agent here.")
     return session
 
 
 def shell_caller(project: Project) -> Caller:
-    """A command that an agent runs inherits the id of its session."""
     with project.db.read() as db:
-        return _caller(db, "cli", known_session(db, os.environ.get(claude.SESSION_VARIABLE)))
+        return _caller(db, "cli", shell_session(db, hosts.shells(), project.locations.worktree_key))
+
+
+def shell_session(db: Session, shells: Mapping[str, str | None], worktree: str) -> str | None:
+    """A command that an agent runs inherits the id of its session, or at least a sign of the agent.
+
+    Where one agent has started another, the inner one was the last to be active.
+    """
+    ids = [*filter(None, shells.values())]
+    if unnamed := [kind for kind, session in shells.items() if session is None]:
+        theirs = active_sessions(worktree).where(AgentSession.session_type.in_(unnamed))
+        ids += filter(None, [_only_one(db, theirs, ToolCall.writing_since.is_not(None))])
+    known = select(AgentSession.id).where(AgentSession.id.in_(ids))
+    return db.scalar(known.order_by(AgentSession.last_activity_at.desc()).limit(1)) if ids else None
+
+
+def _only_one(db: Session, sessions: Select[AgentSession], is_meant: ColumnElement[bool]) -> str | None:
+    """The one of them whose turn is in the middle of such a call, or else the only one. Never a guess."""
+    ids = db.scalars(sessions.with_only_columns(AgentSession.id)).all()
+    if len(ids) > 1:
+        under_way = ToolCall.session_id.in_(ids), ToolCall.status == "started", Turn.turn_status == "in_progress"
+        busy = select(ToolCall.session_id).join(Turn, Turn.id == ToolCall.turn_id).where(*under_way, is_meant)
+        ids = db.scalars(busy.distinct()).all()
+    return ids[0] if len(ids) == 1 else None
 
 
 def mcp_caller(
@@ -88,8 +110,8 @@ def mcp_caller(
         named = meta.get("sessionId")  # Codex names the session outright
         if isinstance(named, str) or call_id:  # the host knows better than any guess of ours
             return _caller(db, "mcp", known_session(db, named if isinstance(named, str) else None))
-        active = db.scalars(active_sessions(project.locations.worktree_key).limit(2)).all()
-        return _caller(db, "mcp", active[0].id if len(active) == 1 else None)
+        is_ours = ToolCall.tool.op("GLOB", is_comparison=True)("*[_:]ec_*")
+        return _caller(db, "mcp", _only_one(db, active_sessions(project.locations.worktree_key), is_ours))
 
 
 def worktree_of(project: Project, caller: Caller) -> Locations:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -9,6 +10,7 @@ from sqlalchemy import Select, func, select
 
 from evercontext import inbox
 from evercontext.agents import claude_settings
+from evercontext.agents.hosts import Host
 from evercontext.domain import findings
 from evercontext.domain.records import DECISION, LESSON
 from evercontext.errors import InvalidInputError
@@ -21,7 +23,9 @@ from evercontext.store.models import AgentSession, Assessment, Candidate, Checkp
 HOOK_SOURCES = ("prompt", "late", "file", "start", "subagent", "guard", "denial")
 
 
-def status(project: Project) -> Data:
+def status(project: Project, agents: Sequence[str] = ()) -> Data:
+    """`enabled` is about the `agents` that are named, or else about any."""
+    chosen = installation.agents_named(agents) or installation.enabled_agents(project.locations)
     keeping_up.catch_up(project)
     by_hooks = select(RetrievalEvent.id).where(RetrievalEvent.source.in_(HOOK_SOURCES))
     counted: dict[str, Select[Any]] = {
@@ -38,11 +42,18 @@ def status(project: Project) -> Data:
     }
     with project.db.read() as db:
         counts = {name: db.scalar(select(func.count()).select_from(rows.subquery())) for name, rows in counted.items()}
+        by_type = select(AgentSession.session_type, func.count()).group_by(AgentSession.session_type)
+        had = {row[0]: row[1] for row in db.execute(by_type)}
+    each = [
+        {"agent": host.name, "enabled": _is_enabled(project, host), "sessions": had.get(host.session_type, 0)}
+        for host in chosen
+    ]
     session = sessions.current_session(project, sessions.shell_caller(project))
     return {
         "repository": project.locations.worktree,
         "store": project.locations.database,
-        "enabled": _is_enabled(project),
+        "enabled": bool(each) and (all if agents else any)(agent["enabled"] for agent in each),
+        "agents": each,
         "capturing": project.config.flag("capture.auto_capture"),
         **counts,
         "pending_events": len(inbox.pending(project.locations)),
@@ -54,9 +65,9 @@ def status(project: Project) -> Data:
     }
 
 
-def _is_enabled(project: Project) -> bool:
+def _is_enabled(project: Project, host: Host) -> bool:
     with suppress(InvalidInputError):  # the agent cannot read such a file either
         return project.locations.is_active() and bool(
-            claude_settings.installed_hooks(installation.hooks_file(project.locations).data)
+            claude_settings.installed_hooks(installation.hooks_file(project.locations, host).data)
         )
     return False
