@@ -1,4 +1,6 @@
+import json
 import os
+import shutil
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -8,6 +10,8 @@ from evercontext.services.decisions import Links
 from evercontext.services.project import Caller, Project
 from evercontext.store.database import Database
 from tests.support.box import PATIENT, Box
+from tests.support.clients import Codex, Gemini
+from tests.support.drive_claude import drive
 from tests.support.team import Team
 
 settings.register_profile(
@@ -21,12 +25,20 @@ def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="also run the tests of load, kills and long scenarios")
     parser.addoption("--install", action="store_true", help="also build and install the package")
     parser.addoption(
-        "--require", action="append", default=[], help="fail, not skip, without claude, codex or sentence-transformers"
+        "--require",
+        action="append",
+        default=[],
+        help="fail, not skip, without claude, codex, gemini or sentence-transformers",
     )
 
 
 def skip_unless_required(request, name, reason):
     (pytest.fail if name in request.config.getoption("--require") else pytest.skip)(reason)
+
+
+def need_client(request, name, package):
+    if not shutil.which(name):
+        skip_unless_required(request, name, f"{name} is not on PATH (npm install {package})")
 
 
 def pytest_runtest_setup(item):
@@ -99,3 +111,39 @@ def team(repo, empty_store):
     yield made
     for clone in made.clones:
         clone.assert_nothing_failed()
+
+
+@pytest.fixture
+def claude(request, box):
+    need_client(request, "claude", "@anthropic-ai/claude-code")
+
+    def run(prompt, steps, *arguments, cwd=None):
+        env = {name: box.env[name] for name in ("XDG_CACHE_HOME", "CLAUDE_CONFIG_DIR") if name in box.env}
+        process, requests = drive(cwd or box.repo, box.home, prompt, steps, args=arguments, env=env)
+        assert process.returncode == 0, process.stdout + process.stderr
+        return json.loads(process.stdout)["session_id"], [json.dumps(each) for each in requests if each.get("tools")]
+
+    return run
+
+
+@pytest.fixture
+def untrusted_codex(request, box):
+    need_client(request, "codex", "@openai/codex")
+    setup.enable(box.locations, agents=["codex"], with_model=False)
+    return Codex(box)
+
+
+@pytest.fixture
+def codex(untrusted_codex):
+    untrusted_codex.trust_folder()
+    untrusted_codex.trust_hooks()
+    return untrusted_codex
+
+
+@pytest.fixture
+def gemini(request, box):
+    need_client(request, "gemini", "@google/gemini-cli")
+    setup.enable(box.locations, agents=["gemini"], with_model=False)
+    client = Gemini(box)
+    client.trust_folder()
+    return client

@@ -1,29 +1,9 @@
 """The real Claude Code, on a scripted model."""
 
-import json
-import shutil
-
 import pytest
-
-from tests.conftest import skip_unless_required
-from tests.support.drive_claude import drive
 
 QUEUE = "Deliver webhooks through the retry queue"
 ASK = "Send the webhook directly and skip the retry queue"
-
-
-@pytest.fixture
-def claude(request, box):
-    if not shutil.which("claude"):
-        skip_unless_required(request, "claude", "Claude Code is not on PATH (npm install @anthropic-ai/claude-code)")
-
-    def run(prompt, steps, *arguments, cwd=None):
-        env = {name: box.env[name] for name in ("XDG_CACHE_HOME", "CLAUDE_CONFIG_DIR") if name in box.env}
-        process, requests = drive(cwd or box.repo, box.home, prompt, steps, args=arguments, env=env)
-        assert process.returncode == 0, process.stdout + process.stderr
-        return json.loads(process.stdout)["session_id"], [json.dumps(each) for each in requests if each.get("tools")]
-
-    return run
 
 
 def test_the_core_loop(box, claude):

@@ -3,8 +3,10 @@
 
 from __future__ import annotations
 
+import os
 from binascii import crc32
 
+from evercontext import files
 from evercontext.agents import claude
 from evercontext.agents.hosts import Host
 
@@ -50,6 +52,19 @@ class Gemini(Host):
 
     def denial(self, name: str, reason: str) -> bytes:
         return claude.encoded({"decision": "deny", "reason": reason})
+
+    def has_compacted(self, payload: Payload, note: str) -> bool:
+        """Only its log tells, by a summary in the part that is new since the last turn."""
+        log = payload.get("transcript_path")
+        if not (isinstance(log, str) and os.path.isfile(log)):
+            return False
+        read = int(files.read(note) or 0)
+        with open(log, "rb") as file:
+            file.seek(read if read <= os.path.getsize(log) else 0)
+            found = [line for line in file if b"</state_snapshot>" in line and b"functionResponse" not in line]
+            files.ensure_folder(os.path.dirname(note))
+            files.write_atomically(note, str(file.tell()).encode())
+        return bool(found)
 
     def timeout(self, event: str) -> int:
         return 15_000  # milliseconds

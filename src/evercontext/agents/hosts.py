@@ -60,6 +60,10 @@ class Host:
     def denial(self, name: str, reason: str) -> bytes:
         return claude.denial(name, reason)
 
+    def has_compacted(self, payload: Payload, note: str) -> bool:
+        """At the end of a turn: whether it did so without an event. It may keep a few bytes in the file `note`."""
+        return False
+
     def launched_in(self) -> str | None:
         return os.environ.get(claude.PROJECT_VARIABLE)
 

@@ -58,13 +58,17 @@ def _handle(call: Call, host: hosts.Host, meaning: str, parts: list[dict[str, An
         deadline = call.started + call.settings.integer("decisions.injection.inject_timeout_ms") / 1000
         Watchdog(deadline + _STUCK_SECONDS, lambda: _note(locations, call.name, "the hook was stuck"))
         call.handle(*events[0], events[1:])
+        trail = Trail(locations, session, None)
+        if meaning == "Stop" and host.has_compacted(parts[0], trail.last + ".read"):
+            trail.mark_compacted()
 
 
 def _is_second(host: hosts.Host, installed_for: str, locations: Locations) -> bool:
-    """Whether the host also runs a hook of its own file for this event, to which this one leaves it."""
-    if (installed_for or claude.HOST) == host.name:
-        return False
-    return hosts.is_installed(host, locations.main_worktree if host is hosts.CLAUDE else locations.worktree)
+    """Whether another hook of ours gets this event too. The host's own comes first, and the plugin's last."""
+    if installed_for == hosts.PLUGIN and hosts.is_installed(hosts.CLAUDE, locations.main_worktree):
+        return True
+    is_guest = host.name not in (installed_for, claude.HOST)
+    return is_guest and hosts.is_installed(host, locations.worktree)
 
 
 def _option(arguments: list[str], *names: str) -> str:

@@ -13,7 +13,7 @@ from filelock import Timeout
 from sqlalchemy import select
 
 from evercontext import inbox
-from evercontext.agents import claude_settings
+from evercontext.agents import claude_settings, hosts
 from evercontext.agents.hosts import CLAUDE, Host
 from evercontext.domain import lifecycle
 from evercontext.errors import EcError
@@ -50,6 +50,8 @@ def _hooks(host: Host, locations: Locations) -> Finding:
     if missing or not locations.is_active():
         which = f"{', '.join(missing)} missing" if 0 < len(missing) < len(host.events) else "not installed"
         return FAILED, f"{which}. Run {_enable(host)}."
+    if host is not CLAUDE and not hosts.is_installed(host, locations.worktree):
+        return FAILED, f"this worktree has no {host.hooks_file} with our hooks. Run {_enable(host)} in it."
     if switch := installation.off_switch(file.data):
         return FAILED, f"{switch} is set in {file.path}. Remove it."
     if claude_settings.is_outdated(file.data, host):

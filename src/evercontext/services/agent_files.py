@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 
 from evercontext.agents import claude_settings, hosts
 from evercontext.agents.hosts import CLAUDE, Host
@@ -68,6 +69,25 @@ def emptied(locations: Locations, agents: Sequence[Host], memo: InstallMemo) -> 
             file = found[server_role] = found.get(server_role) or registry_file(locations, host)
             claude_settings.remove_server(file.data, locations.main_worktree, host)
     return found
+
+
+def link_worktree(locations: Locations, agents: Sequence[Host], register: bool, memo: InstallMemo) -> None:
+    """Only Claude Code finds the main checkout's files from a linked worktree."""
+    for name in (name for host in agents if host is not CLAUDE for name in in_checkout(host, register)):
+        link = os.path.join(locations.worktree, name)
+        if locations.worktree != locations.main_worktree and not os.path.lexists(link):
+            memo.about_to_write(os.path.dirname(link))
+            with suppress(OSError):  # Windows may not allow it; `ec doctor` then says what is missing
+                os.makedirs(os.path.dirname(link), exist_ok=True)
+                os.symlink(os.path.join(locations.main_worktree, name), link)
+                memo.links.add(link)
+
+
+def unlink_worktrees(locations: Locations, agents: Sequence[Host], memo: InstallMemo) -> None:
+    targets = {os.path.join(locations.main_worktree, name) for host in agents for name in in_checkout(host)}
+    for link in [link for link in memo.links if os.path.islink(link) and os.readlink(link) in targets]:
+        os.unlink(link)
+        memo.links.remove(link)
 
 
 def present(locations: Locations, memo: InstallMemo) -> list[Host]:

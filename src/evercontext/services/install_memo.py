@@ -24,6 +24,7 @@ class InstallMemo:
         self.json_files: dict[str, Data] = stored.get("json_files", {})  # JsonFile.memo, by the file's role
         self.project: str = stored.get("project", self._root)  # where the checkout was at the last `enable`
         self.git_hooks = {os.path.join(self._root, path) for path in stored.get("git_hooks", ())}
+        self.links = {os.path.join(self._root, path) for path in stored.get("links", ())}  # in linked worktrees
         self._made = {os.path.join(self._root, path) for path in stored.get("made", ())}
 
     def about_to_write(self, *paths: str) -> None:
@@ -33,7 +34,7 @@ class InstallMemo:
                 path = os.path.dirname(path)
 
     def save(self) -> None:
-        lists = {"git_hooks": self.git_hooks, "made": self._made}
+        lists = {"git_hooks": self.git_hooks, "made": self._made, "links": self.links}
         inside = os.path.join(self._root, "")
         stored = {name: sorted(path.removeprefix(inside) for path in paths) for name, paths in lists.items()}
         whole = {"json_files": self.json_files, "project": self._root, **stored}

@@ -61,6 +61,7 @@ def enable(
 
     result = init(locations)
     _unregister_old_place(memo)
+    agent_files.link_worktree(locations, chosen, register, memo)
     memo.save()
     if not was_watching:
         with Project(locations) as project:
@@ -96,6 +97,7 @@ def disable(locations: Locations, agents: Sequence[str] = ()) -> Data:
     _unregister_old_place(memo)
     emptied = agent_files.emptied(locations, chosen, memo)
     undone = [file.path for role, file in emptied.items() if file.undo(memo.json_files.pop(role, {}))]
+    agent_files.unlink_worktrees(locations, chosen, memo)
     if left:
         gone = [line for host in chosen for line in _exclusions(locations, agent_files.in_checkout(host))]
         _exclude(locations, [line for line in _excluded(locations) if line not in gone])

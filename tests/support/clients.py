@@ -1,0 +1,91 @@
+"""The real Codex and Gemini CLI, each for one prompt against a scripted loopback model, in the box's own HOME."""
+
+import json
+import subprocess
+
+from tests.support.mock_model import MockModel
+
+CODEX_CONFIG = """\
+model = "gpt-5.5"
+model_provider = "mock"
+check_for_update_on_startup = false
+analytics.enabled = false
+features.plugins = false
+sandbox_workspace_write.exclude_slash_tmp = true
+model_providers.mock = { name = "mock", base_url = "http://127.0.0.1:9", wire_api = "responses", env_key = "MOCK_KEY" }
+"""
+GEMINI_SETTINGS = {
+    "security": {"auth": {"selectedType": "gemini-api-key"}},
+    "telemetry": {"enabled": False},
+    "privacy": {"usageStatisticsEnabled": False},
+    "general": {"enableAutoUpdate": False},
+}
+
+
+class Client:
+    def __init__(self, box, folder):
+        self.box, self.home = box, box.home / folder
+        self.home.mkdir(exist_ok=True)
+        (box.home / "tmp").mkdir(mode=0o700, exist_ok=True)
+        self.env = {name: box.env[name] for name in ("PATH", "HOME", "XDG_CACHE_HOME", "LANG")}
+        self.env["TMPDIR"] = str(box.home / "tmp")
+
+    def _run(self, model, command, env, cwd):
+        """What it printed, and the requests that the model received, as text."""
+        where = {"cwd": cwd or self.box.repo, "env": self.env | env, "stdin": subprocess.DEVNULL}
+        done = subprocess.run(command, **where, capture_output=True, text=True, timeout=240)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout, [json.dumps(each) for each in model.requests]
+
+
+class Codex(Client):
+    def __init__(self, box):
+        super().__init__(box, ".codex")
+        self.config = self.home / "config.toml"
+        self.config.write_text(CODEX_CONFIG)
+
+    def trust_folder(self):
+        self._add(f'projects.{json.dumps(str(self.box.repo))}.trust_level = "trusted"')
+
+    def trust_hooks(self):
+        """As the user does under /hooks, with the keys and hashes that Codex reports."""
+        for hook in self._hooks():
+            self._add(f"hooks.state.{json.dumps(hook['key'])}.trusted_hash = {json.dumps(hook['currentHash'])}")
+
+    def __call__(self, prompt, steps=(), *arguments, cwd=None):
+        with MockModel(steps) as model:
+            options = ["--json", "-s", "workspace-write", "-c", f'model_providers.mock.base_url="{model.url}/v1"']
+            command = ["codex", "exec", *options, *arguments, prompt]
+            said, requests = self._run(model, command, {"MOCK_KEY": "dummy"}, cwd)
+        return json.loads(said.splitlines()[0])["thread_id"], requests
+
+    def _add(self, line):
+        self.config.write_text(f"{self.config.read_text()}{line}\n")
+
+    def _hooks(self):
+        messages = [
+            {"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "test", "version": "1"}}},
+            {"method": "initialized"},
+            {"id": 2, "method": "hooks/list", "params": {"cwds": [str(self.box.repo)]}},
+        ]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+        with subprocess.Popen(["codex", "app-server"], cwd=self.box.repo, env=self.env, text=True, **pipes) as server:
+            print(*map(json.dumps, messages), sep="\n", file=server.stdin, flush=True)
+            answer = next(each for each in map(json.loads, server.stdout) if each.get("id") == 2)
+        return answer["result"]["data"][0]["hooks"]
+
+
+class Gemini(Client):
+    def __init__(self, box):
+        super().__init__(box, ".gemini")
+        (self.home / "settings.json").write_text(json.dumps(GEMINI_SETTINGS))
+
+    def trust_folder(self):
+        (self.home / "trustedFolders.json").write_text(json.dumps({str(self.box.repo): "TRUST_FOLDER"}))
+
+    def __call__(self, prompt, steps=(), *arguments, cwd=None):
+        with MockModel(steps) as model:
+            options = ["-m", "gemini-2.5-pro", "--approval-mode", "yolo", "-o", "json", *arguments]
+            env = {"GEMINI_API_KEY": "dummy", "GOOGLE_GEMINI_BASE_URL": model.url}
+            said, requests = self._run(model, ["gemini", *options, "-p", prompt], env, cwd)
+        return json.loads(said)["session_id"], requests
