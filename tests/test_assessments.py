@@ -144,6 +144,11 @@ def test_a_revert_is_feedback_until_it_is_reverted(box, ec):
     revert(box, box.commit({"scratch": "1"}, "wip"))
     assert (taught(ec), ec("futures", "show", cached)["feedback"], start(box)) == ([], None, [])
 
+    mistake = revert(box, box.commit({"tax.py": "1\n"}, "feat: add tax"))
+    for step, count in (("HEAD", 1), ("HEAD~", 0), (mistake, 1)):
+        box.git("reset", "-q", "--hard", step)
+        assert len(taught(ec)) == count
+
 
 def test_relationships_links_and_documents(box, ec):
     first = by_hand(ec, "narrow", "Hard-codes <b>EU</b>\n# rates", "--tidy", "Move rates to a table")

@@ -49,6 +49,12 @@ def test_a_long_result_comes_in_pages(box, ec):
     with pytest.raises(RefusedError, match="the last is 3"):
         call("ec_turn_content", turn_id=name, page=4)
 
+    for number in range(25):
+        ec("decision", "create", f"Cache rule {number}", "--rationale", reply[:600], "--rejected", reply[:900])
+    first, second = (call("ec_decision_search", query="cache", limit=25, page=page) for page in (1, 2))
+    assert first["retrieval_event_id"] == second["retrieval_event_id"]
+    assert len({each["id"] for each in first["decisions"] + second["decisions"]}) == first["count"] == 25
+
     made = call("ec_decision_create", title="Long", rationale=reply)
     assert (made["truncated"], ec("decision", "show", made["id"])["rationale"]) == (True, reply)
     box.configure("[mcp]\nmax_result_bytes = 1_000_000")

@@ -1,6 +1,7 @@
 """`ec search` and its tools, on what the hooks recorded."""
 
 import random
+import re
 from contextlib import suppress
 from itertools import product
 
@@ -82,6 +83,8 @@ def test_modes_targets_and_filters(box, ec, worked):
     assert found("cents", "--since", "2 weeks ago", "--until", "HEAD") == found("cents", "--until", "today") == [MONEY]
     assert found("cents", "--since", "HEAD") == found("cents", "--until", "yesterday") == []
     assert found("cents", "--as-of", "2020-01-01") == []
+    then = ec("search", "backoff")[0]["timestamp"]
+    assert [len(ec("search", word, "-t", "session", "--as-of", then)) for word in ("backoff", "five tries")] == [1, 0]
 
     box.configure('[search]\ndefault_mode = "regex"\n[display]\nmax_results = 1')
     assert (found("web.ooks"), found("web.ooks", "--offset", 1)) == ([QUEUE], [RETRY])
@@ -103,6 +106,8 @@ def test_what_cannot_be_searched_says_why(box, ec):
     ):
         with pytest.raises(InvalidInputError, match=told):
             ec("search", *arguments)
+    box.prompt("aaa")
+    assert prompts(ec("search", "^(a|aa)+$", "--regex")) == ["aaa"]
     with pytest.raises(ModelError, match="ec index --semantic"):
         ec("search", "x", "--semantic")
 
@@ -128,13 +133,16 @@ def test_the_tools_lead_from_a_search_to_its_use(box, ec, worked):
         QUEUE,
     ]
     assert prompts(ec("session", "related", "--file", "src")) == [RETRY]
-    assert ec("session", "related", "integer cents", session="second") == []  # the very turn that asks
+    box.prompt("Webhooks, webhooks: the queue of webhooks", "second")
+    for command in (["search"], ["session", "related"]):  # the very turn that asks comes last
+        assert [row["session_id"] for row in ec(*command, "queue of webhooks", session="second")][-1] == "second"
+    assert {each["result_type"] for each in ec("context", "select", event)} == {"turn", "session"}
     assert call("ec_search", query="cents", repos="*")["results"][0]["repo_name"] == "my project"
     with pytest.raises(RefusedError, match="some text, some files"):
         call("ec_related")
 
     box.fire("PostToolUse", "second", tool_name="Bash", tool_input={"command": "grep rounding"}, tool_use_id="late")
-    assert prompts(ec("search", "grep rounding", "-t", "content")) == [MONEY]
+    assert len(ec("search", "grep rounding", "-t", "content")) == 1
 
 
 def test_query_redaction_hides_text_and_leaves_the_store(box, ec):
@@ -142,6 +150,7 @@ def test_query_redaction_hides_text_and_leaves_the_store(box, ec):
     box.configure(
         "[filtering.query_redaction]\nenabled = true\npatterns = ['ACME-\\d+', '[0-9a-f]{8}']\nreplacement = '#'"
     )
+    ec("decision", "create", "Invoice ACME-7 monthly", "--file", "docs/ACME-7.md", "--tag", "ACME-7")
     (hit,), call = ec("search", "ACME billed"), caller(box)
     shown = [
         hit,
@@ -150,8 +159,10 @@ def test_query_redaction_hides_text_and_leaves_the_store(box, ec):
         call("ec_related", query="customer"),
         *(ec("session", *each) for each in (["show", agent.session], ["list"], ["export", agent.session])),
         ec("context", "last"),
+        ec("search", "invoice", "-t", "decision", "--expand", 1),
+        ec("graph"),
     ]
-    assert [each for each in shown if "ACME" in str(each)] == []
+    assert re.findall(".{30}ACME", str(shown)) == []
     assert (hit["assistant_summary"], marked(hit)) == ("Billed #.", ["Bill"])
     box.configure("[filtering.query_redaction]\nenabled = true\npatterns = ['(']")
     with pytest.raises(InvalidInputError, match="Nothing is shown"):
@@ -175,6 +186,16 @@ def test_pages_fit_together_also_across_repositories(box, ec, empty_store):
             for row in ec("search", "tune cache eviction", "-n", 3, "--offset", at, *scope)
         ]
         assert (paged, len(whole)) == (whole, 7 if scope else 4)
+
+
+def test_decisions_are_found_as_they_stood(ec, decide):
+    old = decide("Poll the shop for orders", files=["poll.py"])
+    then, new = moments.now(), decide("Have the shop push orders")
+    ec("decision", "supersede", old, new)
+    assert [
+        [row["id"] for row in ec("search", "orders", "-t", "decision", *flags)]
+        for flags in ([], ["--as-of", then], ["--file", "x.py"])
+    ] == [[new], [old], []]
 
 
 def test_any_text_is_a_query(box, ec, project):

@@ -86,7 +86,11 @@ def test_a_consolidated_turn_is_smaller_mined_and_still_found(box, ec, project):
     assert ec("blame", "a.py")["summary"]["agent"] == 1
     assert ec("compact", "--execute")["turns"] == 0
 
-    assert ec("purge", "match", "walrus", "--execute")["counts"]["turns"] == 1
+    found = [
+        ec("purge", "match", each)["counts"]["turns"] for each in ("a Walrus here", r"(?i)gazebo|\d{9}", "walrus tusk")
+    ]
+    assert found == [1, 1, 0]
+    ec("purge", "match", "Saw a walrus", "--execute")
     assert b"walrus" not in box.stored_bytes()
 
 

@@ -27,6 +27,7 @@ SOURCE_HELP = f"{', '.join(findings.SOURCES)} or all. Archaeology is commits."
 _MAX_SHOWN = 700
 
 
+@app.command("extract-from-session", hidden=True, epilog=example("ec decision extract-from-session 77d7e5bc"))
 @app.command(epilog=example("ec decision extract-candidates 77d7e5bc"))
 def extract_candidates(
     session_id: Annotated[str | None, typer.Argument(help="Without one, every turn not yet read.")] = None,

@@ -118,10 +118,17 @@ def rewind_to(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
     undo: Annotated[bool, typer.Option("--undo", help="Go back to before the last restore.")] = False,
     as_json: AsJson = False,
+    everywhere: Everywhere = False,
+    repos: Repos = None,
 ) -> None:
     """Show what going back to a checkpoint would do to your files, or do it. HEAD and the index stay."""
     if undo == bool(checkpoint_id):
         raise InvalidInputError("Give either a checkpoint or --undo. `ec checkpoint list` shows the checkpoints.")
+    if (scope := Scope(everywhere, repos)).names:
+        if restore or not checkpoint_id:
+            raise InvalidInputError("Files are restored only from inside their repository. Leave out -g and -r.")
+        emit(scope.one(partial(rewind.preview, checkpoint_id=checkpoint_id)), as_json, _show_preview)
+        return
     with current_project() as project:
         if checkpoint_id is None:
             if sys.stdin.isatty() and not yes:

@@ -22,7 +22,6 @@ from evercontext.domain.text import clip, one_line
 from evercontext.errors import InvalidInputError
 from evercontext.providers.symbols import TYPES as SYMBOL_TYPES
 from evercontext.services.attribution import attribute_file
-from evercontext.services.masking import masked
 from evercontext.services.project import Data
 from evercontext.services.symbol_search import search_symbols
 from evercontext.services.why import CHANGED, MENTIONED, why
@@ -42,9 +41,9 @@ app = typer.Typer()
 def explain(
     place: Annotated[str, typer.Argument(metavar="PATH[:LINE]", help="Also a folder, PATH:START-END or PATH::SYMBOL.")],
     limit: Limit = 10,
+    as_json: AsJson = False,
     expand: Expand = 0,
     as_of: AsOf = None,
-    as_json: AsJson = False,
 ) -> None:
     """Show the decisions that govern some code, and the commits and turns that changed it."""
     with current_project() as project:
@@ -65,7 +64,6 @@ def blame(
         result = attribute_file(
             project, file, start, end, base=os.getcwd(), with_decisions=decisions, with_text=not summary
         )
-        result["attributions"] = [run | masked(project, {"prompt": run["prompt"]}) for run in result["attributions"]]
     emit(result, as_json, lambda _: _show_blame(result, summary))
 
 

@@ -10,6 +10,7 @@ from evercontext.cli import output
 from evercontext.cli.environment import current_project, example, group
 from evercontext.cli.output import AsJson, emit, local_time, say, short
 from evercontext.domain.text import one_line
+from evercontext.errors import InvalidInputError
 from evercontext.services import outcomes, selections
 from evercontext.services.last_context import last_context
 from evercontext.services.project import Data
@@ -31,14 +32,19 @@ def last(
 
 @context.command(epilog=example("ec context select evt-52c1f09a turn 5c1e09d2 --rank 2"))
 def select(
-    retrieval_event_id: Annotated[str, typer.Argument(help="From a search's --json.")],
-    result_type: Annotated[str, typer.Argument(help=", ".join(selections.RESULT_TYPES) + ".")],
-    result_id: Annotated[str, typer.Argument(help="Its id, or the start of it.")],
+    retrieval_event_id: Annotated[str | None, typer.Argument(help="From a search's --json.")] = None,
+    result_type: Annotated[str | None, typer.Argument(help=", ".join(selections.RESULT_TYPES) + ".")] = None,
+    result_id: Annotated[str | None, typer.Argument(help="Its id, or the start of it.")] = None,
     rank: Annotated[int, typer.Option(min=1, max=1_000_000, metavar="N", help="Its place in the results.")] = 1,
     as_json: AsJson = False,
 ) -> None:
-    """Record that a result was picked, and print the selection's id."""
+    """Record that a result was picked, and print the selection's id. With no result named, list selections."""
     with current_project() as project:
+        if not (retrieval_event_id and result_type):
+            emit(selections.list_selections(project, retrieval_event_id), as_json, _show_selections)
+            return
+        if not result_id:
+            raise InvalidInputError(f"Say which {result_type} was picked: add its id.")
         made = selections.select(project, shell_caller(project), retrieval_event_id, result_type, result_id, rank)
     emit(made, as_json, lambda _: say(f"Selected {made['result_type']} {short(made['result_id'])} as {made['id']}."))
 
@@ -58,6 +64,14 @@ def apply(
         made = outcomes.apply_context(project, shell_caller(project), application_type, **source, note=note)
     told = f"Recorded {made['application_type']} of {made['source_type']} {short(made['source_id'])}."
     emit(made, as_json, lambda _: say(told))
+
+
+def _show_selections(found: list[Data]) -> None:
+    rows = [
+        (row["id"], local_time(row["created_at"]), row["source"], row["result_type"], short(row["result_id"]))
+        for row in found
+    ]
+    output.table(("SELECTION", "WHEN", "FROM", "TYPE", "RESULT"), rows, "Nothing has been selected.")
 
 
 def _show(result: Data) -> None:

@@ -71,7 +71,7 @@ def neighbour_lines(rows: list[Data], indent: str = "  ") -> list[str]:
         edge = row["edge"]
         words = relation_words(edge["relation"], backwards=edge["source"] == row["id"])
         lines.append(f"{indent}{'  ' * (row['hops'] - 1)}{words} {node_words(row)}  [{evidence_words(edge)}]")
-        for each in (each for each in rows if each["via_id"] == row["id"]):
+        for each in (each for each in rows if (each["via_id"], each["hops"]) == (row["id"], row["hops"] + 1)):
             add(each)
 
     for row in (row for row in rows if row["hops"] == 1):

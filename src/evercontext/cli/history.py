@@ -12,6 +12,7 @@ from evercontext.cli import output, session_graph, session_upkeep
 from evercontext.cli.environment import current_project, example, group
 from evercontext.cli.output import AsJson, Limit, emit, local_time, say, short
 from evercontext.cli.repositories import Everywhere, Repos, Scope, table
+from evercontext.cli.search import search as search
 from evercontext.cli.search import show_matches
 from evercontext.domain.text import clip, counted
 from evercontext.services import after_action, session_reads, sessions

@@ -30,11 +30,15 @@ _EXAMPLES = example(
 @app.command(epilog=_EXAMPLES)
 def search(
     query: Annotated[str, typer.Argument(help="Plain text. No character is special, but with --fts or --regex.")],
+    target: Annotated[str, typer.Option("--target", "-t", help=", ".join(TARGETS) + ".")] = TURN,
+    limit: Limit = 20,
+    everywhere: Everywhere = False,
+    repos: Repos = None,
+    as_json: AsJson = False,
     hybrid: Annotated[bool, typer.Option("--hybrid", help="By words and meaning; the default.")] = False,
     fts: Annotated[bool, typer.Option("--fts", help='By words, with "a phrase", OR, NOT and prefix*.')] = False,
     semantic: Annotated[bool, typer.Option("--semantic", help="By meaning alone.")] = False,
     regex: Annotated[bool, typer.Option("--regex", help="By a regular expression, for 5 seconds at most.")] = False,
-    target: Annotated[str, typer.Option("--target", "-t", help=", ".join(TARGETS) + ".")] = TURN,
     file: Annotated[str | None, typer.Option(metavar="PATH", help="Work on this file, folder or glob.")] = None,
     commit: Annotated[str | None, typer.Option(metavar="REV", help="Work that made, or ended on, this commit.")] = None,
     agent: Annotated[str | None, typer.Option(metavar="TYPE", help="A host such as claude, or a subagent.")] = None,
@@ -42,11 +46,7 @@ def search(
     until: Until = None,
     as_of: Annotated[str | None, typer.Option(metavar="WHEN", help="As things stood at this date or commit.")] = None,
     expand: Annotated[int, typer.Option(min=0, max=3, metavar="HOPS", help="Add each match's neighbours.")] = 0,
-    limit: Limit = 20,
     offset: Annotated[int, typer.Option(min=0, max=1_000_000, metavar="N", help="Skip the first N results.")] = 0,
-    everywhere: Everywhere = False,
-    repos: Repos = None,
-    as_json: AsJson = False,
 ) -> None:
     """Search past prompts and replies; or with -t their commands and errors, sessions, events or decisions."""
     modes = [name for name, asked in {HYBRID: hybrid, FTS: fts, SEMANTIC: semantic, REGEX: regex}.items() if asked]

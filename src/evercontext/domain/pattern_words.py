@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+from evercontext.domain.terms import words
+
 # Anything beyond the plain syntax, where a wrong reading could lose a match.
 _UNUSUAL = re.compile(r"\(\?(?!:)|\(\*|\[[^]]*\[|\[\^?\]|\\[^bBdDsSwW\W]|\{(?![\d,]+\})")
 _TOKEN = re.compile(r"\\.|\[(?:\\.|[^]\\])*\]|\(\?:|\{[\d,]+\}|.", re.DOTALL)
@@ -16,6 +18,13 @@ def needed_words(pattern: str) -> list[str]:
         return []
     found = _of_branches(_TOKEN.findall(pattern)[::-1])
     return found if len(found) <= _MOST else []
+
+
+def word_sets(pattern: str) -> list[set[str]]:
+    """For each branch, the whole words that it spells out. A guess, for a text of which only the words are left."""
+    plain = re.sub(r"\(\?[a-zA-Z]+\)|\\[a-zA-Z]|\[(?:\\.|[^]\\])*\]", " ", pattern)
+    plain = re.sub(r"\([^()]*\)[?*]|(?<=\w)\([^()]*\)|\w*[?*]|\w*\{[\d,]+\}", " ", plain)
+    return [found for branch in plain.split("|") if (found := set(words(branch)))]
 
 
 def _of_branches(tokens: list[str]) -> list[str]:
@@ -40,5 +49,5 @@ def _of_sequence(tokens: list[str]) -> list[str]:
         run += token * (is_letter and is_needed)
         if repeats or not is_letter:
             choices, run = [*choices, [run], group * is_needed], ""
-    usable = (words for words in (*choices, [run]) if words and min(map(len, words)) >= _SHORTEST)
-    return max(usable, key=lambda words: min(map(len, words)) / len(words), default=[])
+    usable = (each for each in (*choices, [run]) if each and min(map(len, each)) >= _SHORTEST)
+    return max(usable, key=lambda each: min(map(len, each)) / len(each), default=[])

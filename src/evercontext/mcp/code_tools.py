@@ -55,7 +55,7 @@ class CodeTools(ToolSet):
         return self._read(
             context,
             repos,
-            lambda project, _: masked(project, attribution.attribute_file(project, file_path, start_line, end_line)),
+            lambda project, _: attribution.attribute_file(project, file_path, start_line, end_line),
         )
 
     def ec_ast_search(

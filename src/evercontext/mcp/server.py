@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import os
+import time
 from collections.abc import Callable
 from typing import Annotated, Any
 
@@ -46,6 +47,7 @@ CORE = (
     *("ec_decision_context", "ec_decision_search", "ec_decision_get", "ec_why", "ec_check", "ec_search"),
     *("ec_decision_create", "ec_decision_supersede", "ec_decision_outcome"),
 )
+_PAGES_SECONDS = 120
 _PAGE = inspect.Parameter("page", inspect.Parameter.KEYWORD_ONLY, default=1, annotation=Annotated[int, Field(ge=1)])
 _TOOL_SETS = (DecisionTools, CandidateTools, CodeTools, HistoryTools, GraphTools, AssessmentTools, DashboardTools)
 
@@ -93,11 +95,20 @@ def serve_stdio(tools: str = "all") -> None:
 def _as_text(tool: Callable[..., Data], start: str, reads: bool) -> Callable[..., str]:
     """One compact JSON document, as text: every host shows its model that. A read gains the parameter `page`."""
 
+    paged: dict[str, tuple[float, Data]] = {}  # the last long result, so that its pages are of one whole
+
     @functools.wraps(tool)
     def call(page: int = 1, **arguments: Any) -> str:
         try:
-            result, cap = tool(**arguments), config.load(discover(start)).integer("mcp.max_result_bytes")
-            return paging.dumps(paging.page_of(result, page, cap) if reads else paging.shortened(result, cap))
+            asked = repr({name: value for name, value in arguments.items() if name != "context"})
+            until, result = paged.pop(asked, (0.0, {}))
+            paged.clear()
+            if page == 1 or time.monotonic() > until:
+                until, result = time.monotonic() + _PAGES_SECONDS, tool(**arguments)
+            cap = config.load(discover(start)).integer("mcp.max_result_bytes")
+            part = paging.page_of(result, page, cap) if reads else paging.shortened(result, cap)
+            paged.update({asked: (until, result)} if part.get("next_page") else {})
+            return paging.dumps(part)
         except (EcError, OSError) as error:
             raise ToolError(clip(str(error), 2_000)) from error
 

@@ -13,6 +13,7 @@ from evercontext.domain import findings, moments, wire
 from evercontext.services import sessions
 from evercontext.services.checkpoint_views import COMMIT
 from evercontext.services.decision_views import titles
+from evercontext.services.masking import masked
 from evercontext.services.project import Caller, Data, Project
 from evercontext.store.models import (
     Assessment,
@@ -65,8 +66,8 @@ def report(project: Project, caller: Caller, session_id: str | None = None) -> D
         "decisions_surfaced": len(surfaced),
         "decisions_created": len(made),
         "pdi_delta": {"surfaced": len(surfaced), "applied": applied, "rate": rate},
-        "surfaced": surfaced,
-        "created": made,
+        "surfaced": masked(project, surfaced),
+        "created": masked(project, made),
     }
 
 

@@ -27,9 +27,11 @@ def use_model(project: Project, name: str, progress: Progress, *, reset: bool = 
     else:
         encoders.load(name, download=True)
     with project.db.write() as db:
-        if reset or meta.get(db, "model") != name:
-            for table in (Vector, TurnVector, Word):
-                db.execute(delete(table))
+        if (is_another := meta.get(db, "model") != name) or reset:
+            db.execute(delete(Vector))
+            db.execute(delete(Word))
+            whole = select(Turn.number).where(Turn.consolidated_at.is_(None))  # the others' text is gone
+            db.execute(delete(TurnVector).where(*[] if is_another else [TurnVector.number.in_(whole)]))
         meta.put(db, "model", name)
         meta.put(db, "word_table", word_cache.file_name(name))
         meta.request_job(db, meta.EMBED)

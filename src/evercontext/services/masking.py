@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
-from functools import partial
 from typing import Any, TypeVar
 
 from evercontext import journal
+from evercontext.domain.digests import DISCARDED
 from evercontext.errors import InvalidInputError
 from evercontext.services.project import Project
 
 Result = TypeVar("Result")
 
 # Programs read these, and a pattern for digits or hexadecimal secrets would mangle them.
-_OURS = ("id", "ids", "at", "hash", "timestamp", "date", "status", "type", "kind", "source", "target", "mode")
+_OURS = ("at", "hash", "timestamp", "date", "status", "type", "kind", "mode")
+_IDS, _ID = ("id", "source", "target"), re.compile(r"(?:[a-z]+[:-])?[0-9a-f][0-9a-f-]{6,}|[a-z_]+")
+_LABEL = re.compile(re.escape(DISCARDED) + r"[\w +#]*")
 
 
 def mask_of(project: Project) -> Callable[[str], str] | None:
@@ -27,7 +30,8 @@ def mask_of(project: Project) -> Callable[[str], str] | None:
     from evercontext.providers.patterns import Patterns
 
     patterns = Patterns(wanted, lambda each: journal.note(project.locations, "privacy", f"{each!r} ran out of time"))
-    return partial(patterns.replace, replacement=settings.text("filtering.query_redaction.replacement"))
+    replacement = settings.text("filtering.query_redaction.replacement")
+    return lambda text: patterns.replace(_LABEL.sub(DISCARDED, text), replacement)  # loose words match no pattern
 
 
 def masked(project: Project, data: Result) -> Result:
@@ -46,4 +50,5 @@ def masked(project: Project, data: Result) -> Result:
 
 
 def _is_ours(name: str, value: object) -> bool:
-    return isinstance(value, str) and str(name).rpartition("_")[2] in _OURS and " " not in value
+    ending = str(name).rpartition("_")[2]
+    return isinstance(value, str) and (ending in _OURS or (ending in _IDS and bool(_ID.fullmatch(value))))

@@ -53,6 +53,7 @@ def search(project: Project, caller: Caller, request: Request, progress: Progres
             found, more = decisions_page(project, caller, request, narrowing.as_of, matcher.find)
         else:
             found, more = _page(project, db, request, matcher, narrowing)
+    found = results.own_last(found, caller)
     if request.expand and found:
         from evercontext.services.graph.expansion import neighbours
 
@@ -105,13 +106,15 @@ def _page(
     others = {SESSION: Corpus(db, AgentSession, narrowing.sessions()), EVENT: Corpus(db, Event, narrowing.events())}
     corpus = others.get(request.target, turns)
     matches, through = matcher.matches(corpus, end + 1), dict[int, int]()
-    if request.target == SESSION and len(matches) <= end and request.mode in (HYBRID, SEMANTIC):
+    if request.target == SESSION and len(matches) <= end and (request.mode in (HYBRID, SEMANTIC) or narrowing.as_of):
         matches, through = _with_sessions_of(db, matches, matcher.matches(turns, _TURNS_FOR_SESSIONS))
     shown = matches[request.offset : end]
     found = results.described(project, corpus, shown, matcher.find)
-    texts = results.texts_of(turns, [through[match.number] for match in shown if match.number in through])
+    texts = results.texts_of(project, turns, [through[match.number] for match in shown if match.number in through])
     for row, match in zip(found, shown, strict=True):
         row |= results.excerpt(project, texts[through[match.number]], matcher.find) if match.number in through else {}
+        if narrowing.as_of and match.number in through:
+            row["session_summary"] = None  # it tells of later turns
     return found, len(matches) > end
 
 

@@ -14,6 +14,7 @@ from sqlalchemy.orm import Session
 from evercontext import inbox
 from evercontext.domain import moments
 from evercontext.errors import InvalidInputError
+from evercontext.services.futures.rows import find_assessment
 from evercontext.services.project import Caller, Data, Project
 from evercontext.services.sessions import find_turn, known_session
 from evercontext.store.lookup import find
@@ -47,7 +48,9 @@ def select(
         raise InvalidInputError(f"{result_type!r} is not a type of result. Use one of: {', '.join(RESULT_TYPES)}.")
     with project.db.write() as db:
         event = find(db, RetrievalEvent, retrieval_event_id)
-        result_id = find(db, _MODELS[kind], result_id).id if kind in _MODELS else project.privacy.clean(result_id, 100)
+        result_id = (
+            find(db, _MODELS[kind], result_id).id if kind in _MODELS else find_assessment(project, db, result_id).id
+        )
         kind = {"content": "turn", "lesson": "decision"}.get(kind, kind)
         fields = {"retrieval_event_id": event.id, "result_type": kind, "result_id": result_id}
         row = db.scalar(sqlalchemy.select(RetrievalSelection).filter_by(**fields).limit(1))
@@ -55,6 +58,21 @@ def select(
             db.add(row := RetrievalSelection(id="sel-" + os.urandom(6).hex(), rank=rank, score=0.0, **fields))
         where = {"session_id": event.session_id or caller.session_id, "turn_id": event.turn_id or caller.turn_id}
         return {"id": row.id, "selection_id": row.id, **fields, "rank": row.rank, **where}
+
+
+def list_selections(project: Project, retrieval_event_id: str | None = None, limit: int = 20) -> list[Data]:
+    """Of one retrieval, or of the latest."""
+    rows = sqlalchemy.select(RetrievalSelection, RetrievalEvent).join(RetrievalEvent)
+    with project.db.read() as db:
+        if retrieval_event_id:
+            rows = rows.where(RetrievalEvent.id == find(db, RetrievalEvent, retrieval_event_id).id)
+        return [
+            {name: getattr(row, name) for name in ("id", "retrieval_event_id", "result_type", "result_id", "rank")}
+            | {name: getattr(event, name) for name in ("source", "session_id", "turn_id", "created_at")}
+            for row, event in db.execute(
+                rows.order_by(RetrievalEvent.created_at.desc(), RetrievalSelection.rank).limit(limit)
+            )
+        ]
 
 
 def selection_id(

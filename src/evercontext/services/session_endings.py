@@ -6,6 +6,7 @@ from sqlalchemy import ColumnElement, exists, func, select, update
 
 from evercontext import journal
 from evercontext.domain import moments
+from evercontext.domain.digests import DISCARDED
 from evercontext.domain.text import clip, one_line
 from evercontext.errors import ModelError
 from evercontext.services import after_action, consolidation, model_calls, sessions
@@ -84,7 +85,8 @@ def _summarise_intent(project: Project, session_id: str) -> None:
     with project.db.read() as db:
         prompts = db.scalars(its_own).all()
     privacy = project.privacy_with({}, outbound=True)
-    text = "\n\n".join(privacy.clean(each, _OF_A_PROMPT) for each in prompts if not privacy.excludes(each))
+    readable = [each for each in prompts if not (privacy.excludes(each) or each.startswith(DISCARDED))]
+    text = "\n\n".join(privacy.clean(each, _OF_A_PROMPT) for each in readable)
     try:
         if (model := model_calls.configured(project)) is None:
             raise ModelError("capture.intent_summary needs a language model. Set futures.default_backend.")

@@ -14,7 +14,7 @@ from evercontext.services.finding.corpus import Corpus
 from evercontext.services.finding.matching import Match, Matcher
 from evercontext.services.finding.narrowing import touching
 from evercontext.services.finding.request import HYBRID, checked_query
-from evercontext.services.masking import masked
+from evercontext.services.masking import mask_of, masked
 from evercontext.services.project import Caller, Data, Project
 from evercontext.store.lookup import find
 from evercontext.store.models import Agent, AgentSession, Turn
@@ -47,7 +47,7 @@ def turn_content(project: Project, caller: Caller, turn_id: str, retrieval_event
             "\n".join(map(call_line, found["tool_calls"])),
             *(f"Subagent {agent.agent_type or agent.id}: {agent.reply}" for agent in db.scalars(agents)),
             turn.content,
-            turn.keywords and f"Words of what was consolidated: {turn.keywords}",
+            f"Words of what was consolidated: {turn.keywords}" if turn.keywords and not mask_of(project) else None,
         ]
     content = ""
     for part in parts:
@@ -69,15 +69,14 @@ def related(
     limit: int = 20,
     base: str | None = None,
 ) -> Data:
-    """Turns that match the text and touched the files, then those that do one of the two. Never the caller's own."""
+    """Turns that match the text and touched the files, then those that do one of the two."""
     if not ((query := (query or "").strip()) or files):
         raise InvalidInputError("Give some text, some files, or both.")
     matcher = Matcher(project, checked_query(query or files[0]), HYBRID)
-    others = [Turn.id != caller.turn_id] if caller.turn_id else []
     with project.db.read() as db:
-        anywhere, lists = Corpus(db, Turn, others), []
+        anywhere, lists = Corpus(db, Turn, []), []
         if files:
-            there = Corpus(db, Turn, [*others, touching(project, db, files, base)])
+            there = Corpus(db, Turn, [touching(project, db, files, base)])
             newest = db.scalars(there.allowed.order_by(there.newest_first).limit(limit))
             lists = [matcher.matches(there, limit) if query else [], [Match(number, "file") for number in newest]]
         by_text = matcher.matches(anywhere, limit) if query else []
@@ -91,6 +90,8 @@ def related(
         titles = {
             row[0]: row[1] for row in db.execute(named.where(AgentSession.id.in_({row["session_id"] for row in found})))
         }
-    found = [row | {"session_title": masked(project, titles[row["session_id"]])} for row in found]
+    found = [
+        row | {"session_title": masked(project, titles[row["session_id"]])} for row in results.own_last(found, caller)
+    ]
     event_id = selections.note_search(project, caller, [row["id"] for row in found])
     return {"related": found, "count": len(found), "retrieval_event_id": event_id}

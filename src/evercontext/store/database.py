@@ -22,7 +22,7 @@ from evercontext.locations import bundled
 REVISION = "0009"
 UNWRITABLE = (
     "The store is read-only here. In a sandboxed shell, use the MCP tools, "
-    "such as ec_decision_create and ec_decision_outcome."
+    "such as ec_decision_create, ec_decision_outcome, ec_note_add, ec_state_update and ec_feedback."
 )
 _BUSY_SECONDS = 10.0
 # Of payloads. An earlier version kept them as they arrived from a newer clone, and left them out of its tables.

@@ -49,9 +49,9 @@ class Pattern:
                 if self.ran_out or len(found) == limit:
                     break
         except (TimeoutError, MemoryError) as error:
-            raise InvalidInputError(
-                "The pattern takes too long. Make it simpler: avoid a repeat of a repeat."
-            ) from error
+            self.ran_out = True
+            if not found:
+                raise InvalidInputError("The pattern takes too long. Avoid a repeat of a repeat.") from error
         return found
 
     def spans(self, text: str) -> Iterator[Span]:

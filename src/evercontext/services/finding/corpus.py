@@ -54,10 +54,11 @@ class Corpus:
 
     def holding(self, text: str, limit: int, among: Collection[int] | None = None) -> list[int]:
         """Those with the text as it stands, the newest first. Punctuation and stop words are no terms."""
-        pattern = "%" + text.replace("\\", "\\\\").replace("%", "\\%").replace("_", "\\_") + "%"
-        found = or_(*(each.like(pattern, escape="\\") for each in search_index.columns_of(self.model)))
-        if self.with_content:
-            found |= content_index.holds(pattern)
+        escaped = text.replace("\\", "\\\\").replace("%", "\\%").replace("_", "\\_")
+        cases = (str,) if text.isascii() else (str, str.lower, str.upper, str.capitalize)  # LIKE folds only ASCII
+        patterns = {f"%{case(escaped)}%" for case in cases}
+        tests = [each.like(one, escape="\\") for each in search_index.columns_of(self.model) for one in patterns]
+        found = or_(*tests, *map(content_index.holds, patterns if self.with_content else ()))
         rows = self.allowed if among is None else select(self.model.number).where(self.model.number.in_(among))
         return list(self.db.scalars(rows.where(found).order_by(self.newest_first).limit(limit)))
 

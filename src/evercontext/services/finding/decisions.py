@@ -10,6 +10,7 @@ from evercontext.services.decision_views import Period
 from evercontext.services.finding.request import DECISION, FTS, HYBRID, REGEX, Request
 from evercontext.services.finding.results import excerpt
 from evercontext.services.graph.past import search_held
+from evercontext.services.masking import masked
 from evercontext.services.project import Caller, Data, Project
 
 _FILTERED_FROM = 1_000
@@ -34,6 +35,8 @@ def decisions_page(
         asked = target_of(project.locations, request.file, request.base)
         found = [row for row in found if any(anchors.overlap(each, asked) for each in row["files"])]
     return [
-        {"type": DECISION} | row | excerpt(project, ". ".join(filter(None, [row["title"], row["rationale"]])), find)
+        {"type": DECISION}
+        | masked(project, row)
+        | excerpt(project, ". ".join(filter(None, [row["title"], row["rationale"]])), find)
         for row in found[request.offset : end]
     ], len(found) > end

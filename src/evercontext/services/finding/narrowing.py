@@ -38,8 +38,12 @@ class Narrowing:
         return self._work + [Turn.timestamp.between(self._since, self._until)] * self._is_dated
 
     def sessions(self) -> Conditions:
-        """Those with such a turn, that were under way at some time in the period."""
+        """Those with such a turn, that were under way at some time in the period.
+
+        The summary of one that went on after `as_of` tells of later turns, so it can only be found through its turns.
+        """
         dated = [AgentSession.last_activity_at >= self._since, AgentSession.started_at <= self._until]
+        dated += [AgentSession.last_activity_at <= self.as_of] if self.as_of else []
         return [AgentSession.id.in_(self._worked())] * bool(self._work) + dated * self._is_dated
 
     def events(self) -> Conditions:

@@ -11,7 +11,7 @@ from evercontext.services import events, masking, sessions
 from evercontext.services.finding.corpus import Corpus
 from evercontext.services.finding.matching import Match
 from evercontext.services.finding.request import EVENT, SESSION, TURN
-from evercontext.services.project import Data, Project
+from evercontext.services.project import Caller, Data, Project
 from evercontext.store import content_index, search_index
 from evercontext.store.models import AgentSession, Event, Turn
 
@@ -22,7 +22,7 @@ def described(project: Project, corpus: Corpus, matches: Sequence[Match], find: 
     found = []
     for chunk in (matches[at : at + _CHUNK] for at in range(0, len(matches), _CHUNK)):
         numbers = [match.number for match in chunk]
-        texts, rows = texts_of(corpus, numbers), _rows(corpus, numbers)
+        texts, rows = texts_of(project, corpus, numbers), _rows(corpus, numbers)
         for match in chunk:
             how = {"matched_by": match.by, "similarity": match.similarity and round(match.similarity, 3)}
             found.append(
@@ -31,15 +31,21 @@ def described(project: Project, corpus: Corpus, matches: Sequence[Match], find: 
     return found
 
 
+def own_last(rows: list[Data], caller: Caller) -> list[Data]:
+    """An agent's search is mostly in the words of the prompt that it is answering."""
+    return sorted(rows, key=lambda row: row["id"] == caller.turn_id and row["turn_status"] == "in_progress")
+
+
 def excerpt(project: Project, text: str, find: snippets.Finder) -> Data:
     snippet, highlights = snippets.snippet(masking.masked(project, text), find)
     return {"snippet": snippet, "highlights": highlights}
 
 
-def texts_of(corpus: Corpus, numbers: Sequence[int]) -> dict[int, str]:
-    model = corpus.model
+def texts_of(project: Project, corpus: Corpus, numbers: Sequence[int]) -> dict[int, str]:
+    model, is_masked = corpus.model, masking.mask_of(project) is not None
+    columns = [each for each in search_index.columns_of(model) if not (is_masked and each is Turn.keywords)]
     more = content_index.texts_of(corpus.db, numbers) if corpus.with_content else {}
-    rows = corpus.db.execute(select(model.number, *search_index.columns_of(model)).where(model.number.in_(numbers)))
+    rows = corpus.db.execute(select(model.number, *columns).where(model.number.in_(numbers)))
     parts = {row[0]: [text for text in (*row[1:], more.get(row[0])) if text] for row in rows}
     # A session's summary repeats its title.
     return {number: " → ".join(its[model is AgentSession and len(its) > 1 :]) for number, its in parts.items()}

@@ -110,8 +110,8 @@ def _by_hand(project: Project, caller: Caller, request: Request) -> Data:
 
 def _without_model(project: Project, caller: Caller, about: Data) -> Data:
     """A commit has a verdict all the same."""
-    options = ("a verdict", "a backend") if caller.source == "mcp" else ("--verdict", "-b")
-    advice = f"Give your own with {options[0]}, or ask a model with {options[1]} or {HOW_TO_SET}."
+    advice = f"Give your own with --verdict, or ask a model with -b or {HOW_TO_SET}."
+    advice = "Give a verdict of your own." if caller.source == "mcp" else advice  # whose key to spend is the user's say
     if not (commit := about.get("commit_hash")):
         raise InvalidInputError(f"{NO_MODEL}, and only a commit has a verdict by rule. {advice}")
     with project.db.read() as db:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 
+from sqlalchemy import select
+
 from evercontext import files
 from evercontext.domain import assessment_pages, moments
 from evercontext.domain.assessments import AGREE, DISAGREE, NARROW
@@ -14,6 +16,7 @@ from evercontext.errors import InvalidInputError
 from evercontext.services.decision_views import Period
 from evercontext.services.futures import changes, lessons, relationships, trends, views
 from evercontext.services.project import Data, Project
+from evercontext.store.models import Assessment
 
 _TEXTS = (
     *("subject", "impact_summary", "roadmap_alignment", "tidy_suggestion", "diff_summary", "feedback_reason"),
@@ -58,8 +61,9 @@ def tidy_pr(project: Project, output: str | None = None, since: str | None = Non
     alike: dict[tuple[str, ...], list[Data]] = {}
     narrow = views.list_assessments(project, NARROW, None, since)
     with project.db.read() as db:
+        reverted = set(db.scalars(select(Assessment.commit_hash).where(Assessment.reverted_by.is_not(None)))) - {None}
         for each in narrow:
-            if each["tidy_suggestion"] and each["feedback"] != DISAGREE and not each["reverted_by"]:
+            if each["tidy_suggestion"] and each["feedback"] != DISAGREE and each["commit_hash"] not in reverted:
                 related = relationships.relationships_of(db, each["id"])
                 if not any(one["relationship_type"] == "fixes" and one["target_id"] == each["id"] for one in related):
                     alike.setdefault(tuple(terms(each["tidy_suggestion"])), []).append(each)

@@ -59,9 +59,21 @@ def catch_up(project: Project) -> None:
     latest = {each.target: each for each in sorted(found, key=lambda each: (each.commit.committed, each.depth))}
     taught = [_take(project, each) for each in latest.values()]
     with project.db.write() as db:
+        _take_back_dropped(project, db)
         meta.put(db, key, json.dumps([head, number]))
     if any(taught):
         embed_later(project)
+
+
+def _take_back_dropped(project: Project, db: Session) -> None:
+    """A revert that was made here and then reset away, while the commit that it undid is still there."""
+    lost = select(Checkpoint.origin).filter_by(kind=COMMIT, lost=True).where(Checkpoint.origin.is_not(None))
+    for row in db.scalars(
+        select(Assessment).where(Assessment.reverted_by.in_(lost), Assessment.commit_hash.not_in(lost))
+    ).all():
+        teaching.teach(
+            project, db, row, ("revert", {"commit_hash": row.reverted_by, "undone": False, "reason": None}), []
+        )
 
 
 def _undone_by(project: Project, revert: Commit, commit: Commit, depth: int) -> Iterator[_Revert]:
@@ -108,7 +120,8 @@ def _assessment_of(db: Session, commit: str) -> Assessment | None:
 
 def _is_news(db: Session, row: Assessment, payload: Data) -> bool:
     told = log.operations(db, (OperationRow.record_id == row.id) & (OperationRow.type == "revert"))
-    if any((each.payload or {}).get("commit_hash") == payload["commit_hash"] for each in told):
+    about_it = [each for each in told if (each.payload or {}).get("commit_hash") == payload["commit_hash"]]
+    if about_it and (max(about_it, key=lambda each: each.order).payload or {})["undone"] == payload["undone"]:
         return False
     return payload["undone"] != bool(row.reverted_by) or payload["reason"] not in (None, row.revert_reason)
 

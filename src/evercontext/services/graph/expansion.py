@@ -10,6 +10,7 @@ from evercontext.domain.graph import Edge, Node
 from evercontext.errors import InvalidInputError
 from evercontext.services.graph import nodes, sources
 from evercontext.services.graph.view import Asked, View, viewing
+from evercontext.services.masking import masked
 from evercontext.services.project import Data, Project
 
 _PER_MATCH, _TOGETHER = 6, 12  # neighbours added at each hop
@@ -58,7 +59,7 @@ def _walk(
                 walk.match_of[node] = walk.match_of[previous]
                 path = {"hops": hop, "match_id": graph.name_of(walk.match_of[node]), "via_id": graph.name_of(previous)}
                 walk.found.append(described[node] | path | {"edge": edge.describe()})
-    return [walk.found for walk in walks]
+    return masked(view.project, [walk.found for walk in walks])
 
 
 def _steps(walk: _Walk, onward: dict[Node, list[Step]], matches: Collection[Node]) -> list[Step]:

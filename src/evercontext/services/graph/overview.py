@@ -15,6 +15,7 @@ from evercontext.services.decision_views import Period
 from evercontext.services.graph import links, nodes, sources
 from evercontext.services.graph.activity import AGENT_ID
 from evercontext.services.graph.view import Asked, View, viewing
+from evercontext.services.masking import masked
 from evercontext.services.project import Data, Project
 from evercontext.store.lookup import find
 from evercontext.store.models import Agent, AgentSession, Checkpoint, Decision, Event, Turn
@@ -38,8 +39,8 @@ def build_graph(project: Project, session_id: str | None = None, since: str | No
     shown = Counter(kind for kind, _ in described)
     left_out = (totals | Counter(kind for kind, _ in offered)) - shown if len(offered) > limit else totals - shown
     return {
-        "nodes": list(described.values()),
-        "edges": [edge.describe() for edge in kept],
+        "nodes": masked(project, list(described.values())),
+        "edges": masked(project, [edge.describe() for edge in kept]),
         "stats": {
             "total_nodes": len(described),
             "total_edges": len(kept),

@@ -19,7 +19,7 @@ from evercontext.services.purging import selection
 from evercontext.services.purging.selection import Pattern, Selection
 from evercontext.services.sharing import receiving
 from evercontext.services.sharing.destinations import destinations
-from evercontext.store.models import Candidate, CandidateSource
+from evercontext.store.models import Candidate, CandidateSource, Turn
 
 _GIT_SECONDS = 10  # for searching the repository's own history
 
@@ -59,6 +59,12 @@ def still_held(project: Project, chosen: Selection, pattern: Pattern | None, rew
         ]
         taught = {row.lesson_id for row in selection.rows(db, "assessment", chosen.ids["assessment"]) if row.lesson_id}
         kept = selection.rows(db, "decision", taught - chosen.ids["decision"])
+        consolidated = pattern and db.scalar(select(Turn.id).where(Turn.consolidated_at > "").limit(1))
+    if consolidated:
+        notes.append(
+            f"Consolidated turns can be matched only by the pattern's words, which took in {len(chosen.guessed):,}. "
+            "One that was shared is still whole on the branch."
+        )
     if kept:
         notes.append(f"What was learned from its assessments stays, as {counted(len(kept), 'lesson')}.")
     if taught and os.path.isfile(

@@ -11,14 +11,17 @@ from sqlalchemy import ColumnElement, select, true
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from evercontext.domain import assessments, findings, wire
+from evercontext.domain.digests import DISCARDED
+from evercontext.domain.pattern_words import word_sets
 from evercontext.domain.records import GLOBAL
+from evercontext.domain.terms import words
 from evercontext.errors import InvalidInputError
 from evercontext.git import snapshots
 from evercontext.services.checkpoint_views import SESSION_END
 from evercontext.services.project import Project
 from evercontext.services.purging.leftovers import strings_in
 from evercontext.services.sharing.outbound import users_fields
-from evercontext.store import log
+from evercontext.store import log, search_index
 from evercontext.store.lookup import find
 from evercontext.store.models import (
     Agent,
@@ -74,6 +77,7 @@ class Pattern:
             ) from error
         if self._pattern.search(""):
             raise InvalidInputError("That pattern matches anything. To erase everything, use `ec purge --all`.")
+        self.source = source
         self.found: dict[str, None] = {}
 
     def __call__(self, text: str) -> bool:
@@ -96,6 +100,7 @@ class Selection:
     ids: dict[str, set[str]] = field(default_factory=lambda: {kind: set() for kind in MODELS})
     strays: list[tuple[Any, ColumnElement[bool]]] = field(default_factory=list)
     derived: set[str] = field(default_factory=set)
+    guessed: set[str] = field(default_factory=set)  # consolidated turns that have the pattern's words
 
     def record_ids(self) -> list[str]:
         prefixes = {"session": wire.SESSION, "turn": wire.TURN, "checkpoint": wire.CHECKPOINT, "decision": ""}
@@ -138,6 +143,8 @@ def by_pattern(project: Project, db: Session, pattern: Pattern) -> Selection:
 
     texts = Turn.user_message, Turn.assistant_summary, Turn.git_branch, Turn.imported, Turn.content, Turn.keywords
     chosen.ids["turn"] = {row.id for row in matching(1, Turn.id, *texts)}
+    chosen.guessed = _may_have_held(db, pattern) - chosen.ids["turn"]
+    chosen.ids["turn"] |= chosen.guessed
     for model, key, columns in (
         (ToolCall, ToolCall.number, (ToolCall.file, ToolCall.detail, ToolCall.error)),
         (Agent, Agent.id, (Agent.reply,)),
@@ -156,8 +163,8 @@ def by_pattern(project: Project, db: Session, pattern: Pattern) -> Selection:
     chosen.strays += [(SourceFile, SourceFile.number == number) for number in in_code]
 
     explained = {row.session_id for row in db.execute(select(Turn.id, Turn.session_id)) if row.id in chosen.ids["turn"]}
-    words = AgentSession.session_title, AgentSession.branch, AgentSession.intent
-    chosen.ids["session"] = {row.id for row in matching(1, AgentSession.id, *words)} - explained
+    told = AgentSession.session_title, AgentSession.branch, AgentSession.intent
+    chosen.ids["session"] = {row.id for row in matching(1, AgentSession.id, *told)} - explained
     chosen.ids["event"] = {row.id for row in matching(1, Event.id, Event.title, Event.description)}
     described = Checkpoint.message, Checkpoint.files, Checkpoint.git_branch
     chosen.ids["checkpoint"] = {
@@ -180,6 +187,15 @@ def by_pattern(project: Project, db: Session, pattern: Pattern) -> Selection:
         if any(map(pattern, strings_in(users_fields(fields))))
     }
     return chosen
+
+
+def _may_have_held(db: Session, pattern: Pattern) -> set[str]:
+    """A consolidated turn has only loose words of what it lost, while the shared branch may have it whole."""
+    spellings = word_sets(pattern.source)
+    cut = Turn.keywords.is_not(None) | Turn.user_message.startswith(DISCARDED, autoescape=True)
+    texts = select(Turn.id, *search_index.columns_of(Turn)).where(Turn.consolidated_at > "", cut)
+    held = {row[0]: set(words(" ".join(filter(None, row[1:])))) for row in db.execute(texts)} if spellings else {}
+    return {name for name, its in held.items() if any(each <= its for each in spellings)}
 
 
 def rows(db: Session, kind: str, ids: set[str]) -> list[Any]:
