@@ -128,6 +128,13 @@ KEYS = {
     "futures.lessons_min_per_verdict": Key(
         5, "Places that a list of lessons keeps for each verdict.", between=(0, 1000)
     ),
+    "work_items.github_repo": Key(
+        "", "The `owner/name` whose issues `ec work-item` fetches.", shape=r"|\w[\w.-]*/(?!\.+$)[\w.-]+", team=False
+    ),
+    "work_items.github_url": Key("https://api.github.com", "The address of GitHub's API.", team=False),
+    "work_items.rally_url": Key("", "That of Rally, such as https://rally1.rallydev.com.", team=False),
+    "work_items.rally_workspace": Key("", "Its ObjectID, if not your default workspace.", shape=r"\d*", team=False),
+    "work_items.timeout_seconds": Key(15, "How long a fetch may take.", between=(1, 600), team=False),
     "sync.remote": Key("origin", "The git remote to share through.", shape=_REMOTE, team=False, private=True),
     "sync.ref": Key("evercontext/checkpoints/v1", "The branch there, or any ref as refs/….", shape=_REF),
     "sync.auto_sync_on_push": Key(False, "Sync when you push to `sync.remote`."),

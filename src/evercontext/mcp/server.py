@@ -79,7 +79,7 @@ def create_server(start: str, tools: str = "all") -> MCPServer[Any]:
         offered = {name: offered[name] for name in CORE}
     server = _Server(claude.MCP_SERVER, instructions=INSTRUCTIONS, version=__version__, log_level="WARNING")
     for name, tool in offered.items():
-        reads, asks = not hasattr(tool, "writes"), hasattr(tool, "may_call_a_model")
+        reads, asks = not hasattr(tool, "writes"), hasattr(tool, "may_call_a_model") or hasattr(tool, "may_fetch")
         hints = ToolAnnotations(read_only_hint=reads, destructive_hint=False, open_world_hint=asks)
         about = " ".join((inspect.getdoc(tool) or "").split())
         server.add_tool(

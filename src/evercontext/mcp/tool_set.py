@@ -37,6 +37,12 @@ def may_call_a_model(tool: Tool) -> Tool:
     return tool
 
 
+def may_fetch(tool: Tool) -> Tool:
+    """Marks a tool that may ask a service outside this machine."""
+    vars(tool)["may_fetch"] = True
+    return tool
+
+
 class ToolSet:
     """Each `ec_` method is a tool. Its name, parameters and docstring are what the model sees."""
 

@@ -105,6 +105,7 @@ class Turn(Base):
     mined: Mapped[bool] = mapped_column(server_default=false(), index=True)  # for candidates
     consolidated_at: Mapped[str | None] = mapped_column(index=True)
     keywords: Mapped[str | None]  # the words of what consolidating took away, in alphabetical order
+    author: Mapped[str | None]  # of a turn that was logged, and not captured
 
 
 class Agent(Base):
@@ -426,6 +427,45 @@ class AnchorState(Base):
     lost: Mapped[bool]
     content_hash: Mapped[str | None]
     uncommitted: Mapped[bool]  # so it can change back with no commit
+
+
+class Mention(Base):
+    """A library, error or ticket in a turn. It outlives the turn's text."""
+
+    __tablename__ = "mentions"
+    __table_args__ = (UniqueConstraint("turn_id", "kind", "key", "relation", "call"),)
+    number: Mapped[int] = mapped_column(primary_key=True)
+    turn_id: Mapped[str] = _child_of("turns.id")
+    kind: Mapped[str]
+    key: Mapped[str] = mapped_column(index=True)  # of an error, the hash of its signature
+    relation: Mapped[str]
+    source: Mapped[str]  # prompt, reply, branch, command or manifest
+    call: Mapped[int]  # the number of the tool call that failed, or 0
+    at: Mapped[str]
+    name: Mapped[str]
+    signature: Mapped[str | None]
+    command: Mapped[str | None]
+
+
+class Fix(Base):
+    """One turn's part in ending an error. The last has the evidence, without which the others say nothing."""
+
+    __tablename__ = "fixes"
+    mention: Mapped[int] = _child_of("mentions.number", primary_key=True)
+    turn_id: Mapped[str] = _child_of("turns.id", primary_key=True, index=True)
+    evidence: Mapped[str | None]
+    at: Mapped[str]
+    files: Mapped[list[Any]]
+    commands: Mapped[list[Any]]
+    quote: Mapped[str | None]
+
+
+class UnscannedTurn(Base):
+    """Yet to be read for mentions. Triggers add it, with a new token, whenever a turn or its calls change."""
+
+    __tablename__ = "unscanned_turns"
+    number: Mapped[int] = _child_of("turns.number", primary_key=True)
+    token: Mapped[int]
 
 
 class SourceFile(Base):

@@ -23,6 +23,8 @@ from evercontext.store.models import (
     ContextApplication,
     Edit,
     Event,
+    Fix,
+    Mention,
     RetrievalSelection,
     ToolCall,
     Turn,
@@ -83,11 +85,11 @@ def _erase_turns(db: Session, ids: Sequence[str]) -> list[str]:
     """Each stays as an empty, excluded turn, so that a reply still to come is dropped. Returns their prompts' ids."""
     _disown(db, Edit.turn_id.in_(ids))
     _unquote(db, CandidateSource.source_id.in_(ids))
-    for model in (ToolCall, Agent, ContextApplication):
+    for model in (ToolCall, Agent, ContextApplication, Mention, Fix):
         db.execute(delete(model).where(model.turn_id.in_(ids)))
     search_index.drop_texts(db, Turn, Turn.id.in_(ids))
     emptied = dict.fromkeys(("turn_number", "assistant_summary", "model_name", "git_branch", "imported", "content"))
-    emptied["keywords"] = None
+    emptied["keywords"] = emptied["author"] = None
     change = update(Turn).where(Turn.id.in_(ids)).values(**emptied, user_message="", turn_status=sessions.EXCLUDED)
     rows = db.execute(change.returning(Turn.session_id, Turn.prompt_id)).all()
     for session in db.scalars(select(AgentSession).where(AgentSession.id.in_({row.session_id for row in rows}))):

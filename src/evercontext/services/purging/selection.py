@@ -34,6 +34,8 @@ from evercontext.store.models import (
     Decision,
     Edit,
     Event,
+    Fix,
+    Mention,
     OperationRow,
     Sighting,
     SourceFile,
@@ -142,7 +144,9 @@ def by_pattern(project: Project, db: Session, pattern: Pattern) -> Selection:
         return [row for row in found if any(map(pattern, strings_in(list(row[keys:]))))]
 
     texts = Turn.user_message, Turn.assistant_summary, Turn.git_branch, Turn.imported, Turn.content, Turn.keywords
-    chosen.ids["turn"] = {row.id for row in matching(1, Turn.id, *texts)}
+    chosen.ids["turn"] = {row.id for row in matching(1, Turn.id, Turn.author, *texts)}
+    kept = matching(1, Mention.turn_id, Mention.name, Mention.signature, Mention.command)  # these outlive the texts
+    chosen.ids["turn"] |= {row.turn_id for row in kept + matching(1, Fix.turn_id, Fix.files, Fix.commands, Fix.quote)}
     chosen.guessed = _may_have_held(db, pattern) - chosen.ids["turn"]
     chosen.ids["turn"] |= chosen.guessed
     for model, key, columns in (
