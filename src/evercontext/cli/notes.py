@@ -10,6 +10,7 @@ from evercontext.cli.decision_writes import Rationale, created
 from evercontext.cli.environment import current_project, example, group
 from evercontext.cli.output import AsJson, Limit, emit, say, short
 from evercontext.cli.repositories import Everywhere, Repos, Scope, table
+from evercontext.domain.notes import KINDS
 from evercontext.services import decision_views, notes
 from evercontext.services.project import Data
 from evercontext.services.sessions import shell_caller
@@ -25,7 +26,7 @@ note = group(
 
 @note.command(epilog=example('ec note add preference "Write commit messages in the imperative" --global'))
 def add(
-    kind: Annotated[str, typer.Argument(help=" or ".join(notes.KINDS) + ".")],
+    kind: Annotated[str, typer.Argument(help=", ".join(KINDS) + ".")],
     text: Annotated[str, typer.Argument(help="What it says, in one line.")],
     rationale: Rationale = None,
     everywhere: Annotated[

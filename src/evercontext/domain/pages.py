@@ -36,13 +36,15 @@ def path_of(record_id: str) -> str:
 
 def page(record: Record) -> bytes:
     """It quotes no other record, so erasing one leaves nothing of it on another's page."""
-    status = record.status
+    status = record.closed or record.status
     if successor := record.superseded_by_id:
         status += f", by [{successor[:8]}](../../{path_of(successor)})"
     facts = {
         "Status": status,
         "Kind": as_markdown(record.kind),
         "Made": f"{record.created_at[:10]} by {as_markdown(record.author)}",
+        "Approved by": as_markdown(record.approved_by or ""),
+        "Review by": record.review_by,
         "Source": as_markdown(origins.place(record.origin) or ""),
         "When": as_markdown(record.when or ""),
         "Scope": as_markdown(record.scope or ""),
@@ -53,7 +55,9 @@ def page(record: Record) -> bytes:
         "ID": f"`{record.id}`",
     }
     sections = {
-        "Why": "\n".join(_line(line) for line in printable(record.rationale or "").splitlines()),
+        "Text": _lines(record.text),
+        "Why": _lines(record.rationale),
+        "Closed with": _lines(record.closed_note),
         "Rejected": _bullets(": ".join(filter(None, each.values())) for each in record.rejected_alternatives),
         "Checks": _bullets(
             [*(f"Forbids {each}" for each in record.forbid), *(f"Requires {each}" for each in record.require)]
@@ -61,6 +65,7 @@ def page(record: Record) -> bytes:
         "Files": _bullets(target for kind, target in record.anchors if kind in anchors.PATH_KINDS),
         "Commits": _bullets(target for kind, target in record.anchors if kind == anchors.COMMIT),
         "Evidence": _bullets(map(str, record.supporting_evidence)),
+        "Attachments": _bullets(each["path"] for each in record.attachments),
         "Notes": _bullets(f"{each.outcome_type} ({each.author}): {each.note}" for each in record.outcomes if each.note),
     }
     parts = [
@@ -99,6 +104,10 @@ def _table(records: Sequence[Listed], root: str) -> str:
         for each in reversed(records)
     )
     return "| Title | Kind | Status | Made |\n| --- | --- | --- | --- |\n" + "".join(rows)
+
+
+def _lines(text: str | None) -> str:
+    return "\n".join(map(_line, printable(text or "").splitlines()))
 
 
 def _bullets(texts: Iterable[str]) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from evercontext.domain import lifecycle
+from evercontext.domain import lifecycle, notes
 
 FORMAT = 1
 DECISION, LESSON = "decision", "lesson"
@@ -14,6 +14,7 @@ GLOBAL = "global"  # the source of a note that follows its user into every repos
 EDITABLE = (
     *("title", "rationale", "scope", "rejected_alternatives", "supporting_evidence", "tags", "when"),
     *("forbid", "require", "enforce"),
+    *("text", "approved_by", "review_by", "attachments"),
 )
 
 
@@ -98,6 +99,13 @@ class Record:
     auto_promotion_reset_at: str | None = None
     window: list[str] = field(default_factory=list)  # explicit outcome types since the last reset
     when: str | None = None  # the work that it applies to, in words
+    text: str | None = None  # of a note, verbatim, where the title cannot hold it
+    approved_by: str | None = None
+    review_by: str | None = None  # a date, as 2026-01-31
+    attachments: list[dict[str, str]] = field(default_factory=list)  # each a `path` and its `sha256`
+    private: bool = False  # its operations are not shareable
+    closed: str | None = None  # done or retired. Its status is then contradicted
+    closed_note: str | None = None
 
     @property
     def status(self) -> str:
@@ -106,7 +114,8 @@ class Record:
         return self.declared_status
 
     def due_for_promotion(self, threshold: int) -> bool:
-        in_use = self.status in (lifecycle.FRESH, lifecycle.STALE)
+        """Never a rule: agents report outcomes, and a person retires a rule."""
+        in_use = self.status in notes.IN_FORCE and self.kind != notes.RULE
         return in_use and lifecycle.should_promote(self.window, threshold)
 
 
@@ -147,6 +156,7 @@ def _create(operation: Operation, payload: dict[str, Any]) -> Record:
     record = Record(operation.record_id, payload.get("kind", DECISION), operation.author, operation.at, operation.at)
     record.source = payload.get("source", record.source)
     record.branch = payload.get("branch")
+    record.private = not operation.shareable
     record.session_id = (operation.local or {}).get("session_id")
     _update(record, operation, payload)
     _link(record, operation, payload)
@@ -180,6 +190,8 @@ def _status(record: Record, operation: Operation, payload: dict[str, Any]) -> No
     if payload["status"] not in lifecycle.STATUSES:
         return
     record.declared_status = payload["status"]
+    closes = record.declared_status == lifecycle.CONTRADICTED and payload.get("closed") in notes.CLOSED
+    record.closed, record.closed_note = (payload["closed"], payload.get("closed_note")) if closes else (None, None)
     if record.declared_status != lifecycle.SUPERSEDED:
         record.superseded_by_id = payload.get("by")  # a deprecated ADR may name what took its place
     if record.declared_status == lifecycle.FRESH:
@@ -197,6 +209,7 @@ def _supersede(record: Record, operation: Operation, payload: dict[str, Any]) ->
         return
     record.declared_status = lifecycle.SUPERSEDED
     record.superseded_by_id = payload["by"]
+    record.closed = record.closed_note = None
     note = payload.get("reason") or f"Superseded by {payload['by']}"
     record.outcomes.append(Outcome(operation.id, "replaced", operation.at, operation.author, note))
 

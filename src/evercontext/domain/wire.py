@@ -23,6 +23,7 @@ _NAME = re.compile(r"[A-Za-z0-9_-]{1,100}")
 _ENVELOPE = ("format", "id", "record_id", "type", "clone", "clock", "at", "author", "payload")
 _MAX_DEPTH = 30
 _COMMIT = re.compile(r"[0-9a-f]{40}(?:[0-9a-f]{24})?")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
 _parsed_time = lru_cache(16)(moments.parse)  # the anchors of one operation share their time
 
@@ -188,6 +189,11 @@ def _is_anchor(value: Any) -> bool:
     )
 
 
+def _is_attachment(value: Any) -> bool:
+    named = isinstance(value, dict) and is_text(value.get("path")) and is_text(value.get("sha256"))
+    return named and stays_inside(value["path"]) and stays_inside(value["path"].replace("::", "_"))
+
+
 def _is_origin(value: Any) -> bool:
     """Its values are text, or lists of text."""
     return isinstance(value, dict) and all(
@@ -216,7 +222,9 @@ _ENVELOPE_CHECKS: dict[str, Check] = {
 _SEEN: dict[str, Check] = {"after": lambda value: isinstance(value, dict) and all(map(is_count, value.values()))}
 _TITLE: dict[str, Check] = {"title": lambda value: is_text(value) and value.strip()}
 _TEXTS: dict[str, Check] = {
-    **dict.fromkeys(("rationale", "scope", "when"), is_optional_text),
+    **dict.fromkeys(("rationale", "scope", "when", "text", "approved_by"), is_optional_text),
+    "review_by": lambda value: value is None or (is_time(value) and _DATE.fullmatch(value)),
+    "attachments": _list_of(_is_attachment),
     "tags": _list_of(is_text),
     "rejected_alternatives": _list_of(_is_alternative),
     "supporting_evidence": lambda value: isinstance(value, list),
@@ -225,6 +233,7 @@ _TEXTS: dict[str, Check] = {
     "enforce": lambda value: type(value) is bool,
 }
 _ANCHORS = {"anchors": _list_of(_is_anchor)}
+_CLOSED: dict[str, Check] = {"closed": _is_name, "closed_note": is_optional_text}
 _VERDICT = {"verdict": _one_of(*assessments.VERDICTS), "made_by": _one_of(*assessments.MAKERS), "created_at": _is_stamp}
 _ASSESSED: dict[str, Check] = {
     **dict.fromkeys((*assessments.TEXTS, "checkpoint_id"), is_optional_text),
@@ -243,7 +252,7 @@ _PAYLOADS: dict[str, tuple[dict[str, Check], dict[str, Check]]] = {
     "create": (_TITLE, _TEXTS | _ANCHORS | {"kind": _is_name, "source": is_text, "branch": is_optional_text}),
     "update": ({}, _TITLE | _TEXTS | _SEEN),
     **dict.fromkeys(("link", "unlink", "reanchor"), (_ANCHORS, {})),
-    "status": ({"status": is_text}, _SEEN | {"clears": _list_of(is_text), "by": _is_name}),
+    "status": ({"status": is_text}, _SEEN | _CLOSED | {"clears": _list_of(is_text), "by": _is_name}),
     "supersede": ({"by": _is_name}, _SEEN | {"reason": is_optional_text}),
     "outcome": ({"outcome_type": is_text}, {"note": is_optional_text, "inferred": lambda value: type(value) is bool}),
     "promote": ({}, {"round": is_text}),

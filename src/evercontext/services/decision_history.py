@@ -8,7 +8,7 @@ from evercontext.store import log
 from evercontext.store.lookup import find
 from evercontext.store.models import Decision, OperationRow
 
-_BOOKKEEPING = ("after", "round", "clears", "payload", "author")
+_BOOKKEEPING = ("after", "round", "clears", "payload", "author", "by_agent")
 
 
 def decision_history(project: Project, decision_id: str) -> list[Data]:

@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, case, exists, func, select
 from sqlalchemy.orm import Session
 
 from evercontext.domain import anchors, assessments, guards, lifecycle, moments
+from evercontext.domain.notes import is_binding, is_waiting
 from evercontext.domain.records import DECISION, GLOBAL
 from evercontext.errors import InvalidInputError
 from evercontext.services.anchoring import target_of
@@ -21,7 +22,8 @@ from evercontext.store.models import AnchorRow, AnchorState, Assessment, Decisio
 _FIELDS = (
     *("id", "kind", "title", "rationale", "scope", "when", "tags", "superseded_by_id", "rejected_alternatives"),
     *("supporting_evidence", "auto_promotion_reset_at", "created_at", "updated_at", "author", "branch", "session_id"),
-    *("origin", "forbid", "require", "enforce"),
+    *("origin", "forbid", "require", "enforce", "source"),
+    *("text", "approved_by", "review_by", "attachments", "private", "closed", "closed_note"),
 )
 _GROUPS = {"files": anchors.PATH_KINDS, "commits": (anchors.COMMIT,), "checkpoints": (anchors.CHECKPOINT,)}
 _OUTCOME_FIELDS = (
@@ -103,7 +105,7 @@ def decision_chain(project: Project, decision_id: str) -> list[Data]:
 
 
 def describe(project: Project, db: Session, ids: Sequence[str]) -> list[Data]:
-    """In the order of `ids`. Files and commits go by what they are called now."""
+    """In the order of `ids`. Files and commits go by what they are called now. A closed note is done or retired."""
     found: dict[str, Data] = {}
     for chunk in log.chunks(ids):
         links = describe_links(project, db, chunk)
@@ -113,16 +115,14 @@ def describe(project: Project, db: Session, ids: Sequence[str]) -> list[Data]:
                 for group, kinds in _GROUPS.items()
             }
             fields = {name: getattr(row, name) for name in _FIELDS}
-            found[row.id] = (
-                fields
-                | {"staleness_status": status, "global": row.source == GLOBAL}
-                | {
-                    "awaits_acceptance": row.enforce
-                    and not set(row.accepted_checks).issuperset(guards.names_of(row.forbid, row.require))
-                }
-                | groups
-                | {"links": links[row.id]}
-            )
+            unaccepted = row.enforce and set(guards.names_of(row.forbid, row.require)) - set(row.accepted_checks)
+            standing = {
+                "staleness_status": row.closed or status,
+                "global": row.source == GLOBAL,
+                "awaits_acceptance": bool(unaccepted) or is_waiting(row.kind, row.status, row.accepted),
+                "always_injected": is_binding(row.kind, row.status, row.accepted),
+            }
+            found[row.id] = fields | standing | groups | {"links": links[row.id]}
     return [found[each] for each in ids if each in found]
 
 

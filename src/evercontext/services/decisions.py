@@ -10,8 +10,8 @@ from uuid import uuid4
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from evercontext.domain import anchors, assessments, guards, lifecycle, moments
-from evercontext.domain.records import DECISION, Anchor
+from evercontext.domain import anchors, assessments, guards, lifecycle, moments, notes
+from evercontext.domain.records import DECISION, GLOBAL, Anchor
 from evercontext.domain.redaction import REDACTED
 from evercontext.errors import InvalidInputError, NotFoundError
 from evercontext.providers.symbols import can_parse
@@ -28,6 +28,8 @@ from evercontext.store.lookup import find
 from evercontext.store.models import AnchorRow, Assessment, Checkpoint, Decision
 from evercontext.wake import wake_worker
 
+AGENT_SHELL = "agent-shell"  # the source of a record that an agent made with a command
+
 
 @dataclass(frozen=True)
 class Links:
@@ -42,7 +44,7 @@ class Links:
 
 
 def create_decision(project: Project, caller: Caller, title: str, links: Links | None = None, **fields: Any) -> Data:
-    """`fields`: rationale, scope, when, tags, rejected_alternatives, supporting_evidence; and kind."""
+    """`fields`: those that records.EDITABLE names, kind and private."""
     kind = fields.pop("kind", DECISION)
     checked = drafts.checked(project.privacy, title=title, **fields)
     _require_pattern(checked.get("enforce"), checked.get("forbid"), checked.get("require"))
@@ -55,9 +57,14 @@ def create_decision(project: Project, caller: Caller, title: str, links: Links |
     author = project.author
     with project.db.write() as db:
         twins = select(Decision.id).where(Decision.title == checked["title"], Decision.status == lifecycle.FRESH)
-        warnings += [f"Decision {twin[:8]} has the same title; supersede one." for twin in db.scalars(twins.limit(1))]
+        twins = twins.where(Decision.kind == kind)
+        warnings += [
+            f"{kind.capitalize()} {twin[:8]} has the same title; supersede one." for twin in db.scalars(twins.limit(1))
+        ]
         log.write(db, author, [change], {"session_id": caller.session_id})
         acceptance.accept_own(db, caller, change[0], checked)
+        if not caller.is_agent and caller.source == "cli":
+            acceptance.accept_rule(db, change[0])
     embed_later(project)
     if links and links.commits:
         following.follow(project, wait=5, thorough=True)
@@ -65,8 +72,15 @@ def create_decision(project: Project, caller: Caller, title: str, links: Links |
 
 
 def creation(caller: Caller, branch: str | None, fields: Data, linked: list[Anchor]) -> log.Change:
-    origin = {"kind": DECISION, "source": caller.source, "branch": branch}
-    return str(uuid4()), "create", origin | fields | {"anchors": [vars(each) for each in linked]}
+    source = AGENT_SHELL if caller.is_agent and caller.source == "cli" else caller.source
+    origin = {"kind": DECISION, "source": source, "branch": branch}
+    return str(uuid4()), "create", origin | vouched(caller, fields) | {"anchors": [vars(each) for each in linked]}
+
+
+def vouched(caller: Caller, fields: Data) -> Data:
+    """An agent can only report an approval."""
+    claims = caller.is_agent and fields.get("approved_by")
+    return fields | {"approved_by": notes.as_claim(fields["approved_by"])} if claims else fields
 
 
 def update_decision(project: Project, decision_id: str, *, caller: Caller | None = None, **fields: Any) -> Data:
@@ -84,8 +98,13 @@ def update_decision(project: Project, decision_id: str, *, caller: Caller | None
         _require_pattern(checked.get("enforce"), *(checked.get(name, getattr(decision, name)) for name in guards.KINDS))
         if _weakens(decision, checked):
             acceptance.require_user(caller, decision)
+        acceptance.require_user_for_rule(caller, decision)
+        retyped = not caller.is_agent and ("text" if decision.text else "title") in checked
+        keeps = decision.accepted or retyped
         if changed := {name: value for name, value in checked.items() if getattr(decision, name) != value}:
-            log.write(db, project.author, [(decision_id, "update", changed)])
+            log.write(db, project.author, [(decision_id, "update", _signed(caller, decision, changed))])
+        if keeps:
+            acceptance.accept_rule(db, decision_id)
         acceptance.accept_own(db, caller, decision_id, checked)
     embed_later(project)
     return _with_warnings(get_decision(project, decision_id), redacted(fields, checked))
@@ -156,6 +175,14 @@ def redacted(given: object, stored: object) -> list[str]:
     return [f"What looked like a secret was stored as {REDACTED}. If it was none, reword it."] * changed
 
 
+def _signed(caller: Caller, decision: Decision, changed: Data) -> Data:
+    """An approval was of the old wording. The user's other repositories must learn who reworded a global rule."""
+    if caller.is_agent and changed.keys() & {"title", "text"}:
+        changed = ({"approved_by": None} if decision.approved_by else {}) | changed
+        changed |= {"by_agent": True} if decision.source == GLOBAL else {}
+    return vouched(caller, changed)
+
+
 def _require_pattern(enforce: bool | None, *patterns: list[str] | None) -> None:
     if enforce and not any(patterns):
         raise InvalidInputError("There is nothing to enforce. Give a pattern to forbid or to require.")
@@ -171,7 +198,9 @@ def _with_warnings(decision: Data, warnings: list[str]) -> Data:
         warnings.append(
             f"Its checks apply nowhere until it has files: ec decision link {decision['id'][:8]} --file '**'"
         )
-    if decision["awaits_acceptance"]:
+    if decision["awaits_acceptance"] and decision["kind"] == notes.RULE:
+        warnings.append(f"It is not always injected until the user runs `ec note accept {decision['id'][:8]}`.")
+    elif decision["awaits_acceptance"]:
         warnings.append(f"It denies no edit until the user runs `ec decision accept {decision['id'][:8]}`.")
     return decision | {"warnings": warnings}
 

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import calendar
 import json
 import math
 import re
 import reprlib
 import warnings
 from collections.abc import Callable
+from datetime import date, timedelta
 from typing import Any
 
-from evercontext.domain import guards
+from evercontext.domain import guards, wire
 from evercontext.domain.text import one_line
 from evercontext.errors import InvalidInputError
 from evercontext.services.privacy import Privacy
@@ -19,6 +21,7 @@ from evercontext.services.project import Data
 MAX_TITLE = 500
 MAX_FIELD = 200_000
 _MAX_DEPTH = 20
+_AHEAD = re.compile(r"(?:in +)?(?:(\d{1,4}) *|(?:an?|one|next) +)(d|days?|w|weeks?|months?|y|years?)")
 REASON_SEPARATOR = " :: "
 
 
@@ -31,6 +34,10 @@ def checked(privacy: Privacy, **given: Any) -> Data:
             read = _READERS[name](name, value)
             if name == "rejected_alternatives":  # these keys are ours, and no pattern of the user's may touch them
                 fields[name] = [{key: privacy.clean_optional(text) for key, text in each.items()} for each in read]
+            elif name == "attachments":
+                fields[name] = [each | {"path": privacy.clean(each["path"])} for each in read]
+            elif name == "review_by":
+                fields[name] = read
             elif name in guards.KINDS and privacy.clean_json(read) != read:
                 raise InvalidInputError(f"A pattern of {name} holds what looks like a secret. Match it by its shape.")
             else:
@@ -71,6 +78,40 @@ def _when(name: str, value: object) -> str | None:
     if len(when) > MAX_TITLE:
         raise InvalidInputError(f"{name} is longer than {MAX_TITLE} characters. Name the work in a line.")
     return when or None
+
+
+def _person(name: str, value: object) -> str | None:
+    return " ".join((_text(name, value) or "").split())[:200] or None
+
+
+def _date(name: str, value: object) -> str | None:
+    """As 2026-01-31, from that or from words such as "in 3 months"."""
+    said, today = (_text(name, value) or "never").lower(), date.today()
+    if said == "never":
+        return None
+    try:
+        if ahead := _AHEAD.fullmatch({"today": "0d", "tomorrow": "1d"}.get(said, said)):
+            day = _later(today, int(ahead[1] or 1), ahead[2][0])
+        else:
+            day = date.fromisoformat(said)
+    except ValueError:
+        day = date.min
+    if not wire.is_time(day.isoformat()):
+        raise InvalidInputError(f'{said[:80]!r} is no date for a review. Write 2026-01-31, "in 3 months" or never.')
+    return day.isoformat()
+
+
+def _later(day: date, count: int, unit: str) -> date:
+    if unit in "dw":
+        return day + timedelta(days=count * (7 if unit == "w" else 1))
+    year, month = divmod(12 * day.year + day.month - 1 + count * (12 if unit == "y" else 1), 12)
+    return date(year, month + 1, min(day.day, calendar.monthrange(year, month + 1)[1]))
+
+
+def _attachments(name: str, value: object) -> list[Data]:
+    if not wire.is_payload("update", {name: _items(value)}):
+        raise InvalidInputError(f'Each of {name} is an object of a "path" in the repository and its "sha256".')
+    return [{key: each[key] for key in ("path", "sha256")} for each in _items(value)]
 
 
 def _alternatives(name: str, value: object) -> list[Data]:
@@ -127,5 +168,10 @@ _READERS: dict[str, Callable[[str, Any], Any]] = {
     "rejected_alternatives": _alternatives,
     **dict.fromkeys(guards.KINDS, _patterns),
     "enforce": _flag,
+    "private": _flag,
+    "text": _text,
+    "approved_by": _person,
+    "review_by": _date,
+    "attachments": _attachments,
     "supporting_evidence": lambda _, value: _items(value),
 }

@@ -10,17 +10,19 @@ import os
 from contextlib import suppress
 
 from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from evercontext import files, journal
-from evercontext.domain import wire
+from evercontext.domain import notes, wire
 from evercontext.domain.records import Operation
 from evercontext.errors import EcError
 from evercontext.locations import user_home
 from evercontext.services import merging, registry
+from evercontext.services.guards import acceptance
 from evercontext.services.project import Project
 from evercontext.services.purging import scrubbing
 from evercontext.store import log
-from evercontext.store.models import OperationRow
+from evercontext.store.models import Decision, OperationRow
 
 
 def add(operation: Operation) -> None:
@@ -42,6 +44,7 @@ def exchange(project: Project, *, spread: bool = True) -> None:
     if arrived := [each for key in there.keys() - ours.keys() if (each := _read(project, there[key]))]:
         with project.db.write() as db:
             merging.merge(project, db, arrived)
+            _accept_typed(db, arrived)
         ours |= {(each.record_id, each.id): each.type for each in arrived}
     _, lacking, outdated = wire.difference(ours, there)
     with project.db.read() as db:
@@ -53,6 +56,19 @@ def exchange(project: Project, *, spread: bool = True) -> None:
         scrubbing.scrub_if_due(project)
     if lacking and spread:
         _spread()
+
+
+def _accept_typed(db: Session, arrived: list[Operation]) -> None:
+    """A rule whose latest wording the user typed binds in each of their repositories."""
+    ids = {each.record_id for each in arrived if _words(each)}
+    for rule in db.scalars(select(Decision.id).where(Decision.id.in_(ids), Decision.kind == notes.RULE)).all():
+        last = max(filter(_words, log.operations(db, OperationRow.record_id == rule)), key=lambda each: each.order)
+        if not (last.payload or {}).get("by_agent"):
+            acceptance.accept_rule(db, rule)
+
+
+def _words(operation: Operation) -> bool:
+    return bool((operation.payload or {}).keys() & {"title", "text"})
 
 
 def _folder() -> str:

@@ -6,6 +6,7 @@ from uuid import uuid4
 
 from evercontext import config
 from evercontext.domain import moments
+from evercontext.domain.notes import KINDS
 from evercontext.domain.records import GLOBAL, Operation
 from evercontext.errors import InvalidInputError
 from evercontext.git.repository import Repository
@@ -14,8 +15,6 @@ from evercontext.services import decisions, drafts, global_notes
 from evercontext.services.decision_views import checked_choice
 from evercontext.services.privacy import Privacy
 from evercontext.services.project import Caller, Data, Project
-
-KINDS = ("preference", "rule")
 
 
 def add_note(project: Project, caller: Caller, kind: str, text: str, rationale: str | None = None) -> Data:
@@ -33,7 +32,7 @@ def add_global_note(kind: str, text: str, rationale: str | None = None, start: s
         "kind": checked_choice("kind of note", kind, KINDS),
         **drafts.checked(privacy, title=text, rationale=rationale),
     }
-    author, payload = Repository(start).user_name(), fields | {"source": GLOBAL}
+    author, payload = Repository(start).user_name(), fields | {"source": GLOBAL, "by_agent": Caller().is_agent}
     operation = Operation(str(uuid4()), str(uuid4()), "create", GLOBAL, 0, moments.now(), author, payload)
     global_notes.add(operation)
     return {

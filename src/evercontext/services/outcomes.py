@@ -7,7 +7,7 @@ from uuid import uuid4
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from evercontext.domain import lifecycle, moments
+from evercontext.domain import lifecycle, moments, notes
 from evercontext.domain.records import GLOBAL
 from evercontext.errors import InvalidInputError
 from evercontext.services.candidates import holding
@@ -100,6 +100,8 @@ def supersede(
             raise InvalidInputError(
                 "One of the two is global and one is not. Retire the old one with `ec decision stale --status`."
             )
+        if pair[1].private and not pair[0].private:
+            raise InvalidInputError(holding.private_successor(old_id))
         if old_id == new_id:
             raise InvalidInputError("A decision cannot supersede itself. Create its replacement first.")
         if lifecycle.would_cycle(old_id, new_id, lambda each: successor_of(db, each)):
@@ -112,8 +114,8 @@ def supersede(
             log.write(db, project.author, [(old_id, "supersede", {"by": new_id, "reason": reason})])
     old = get_decision(project, old_id)
     warnings = [f"It was superseded by {earlier[:8]} until now."] if earlier and earlier != new_id else []
-    if old["successor"]["staleness_status"] == lifecycle.CONTRADICTED:
-        warnings.append("Its successor is contradicted, so neither will be shown.")
+    if old["successor"]["staleness_status"] in (lifecycle.CONTRADICTED, *notes.CLOSED):
+        warnings.append(f"Its successor is {old['successor']['staleness_status']}, so neither will be shown.")
     return old | {"warnings": warnings}
 
 

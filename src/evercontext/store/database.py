@@ -26,7 +26,10 @@ UNWRITABLE = (
 )
 _BUSY_SECONDS = 10.0
 # Of payloads. An earlier version kept them as they arrived from a newer clone, and left them out of its tables.
-_LATER_FIELDS = ("origin", "when", "forbid", "require", "enforce", "replaces", "said")
+_LATER_FIELDS = (
+    *("origin", "when", "forbid", "require", "enforce", "replaces", "said"),
+    *("text", "approved_by", "review_by", "attachments", "closed", "closed_note"),
+)
 
 
 class Database:

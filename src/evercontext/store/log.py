@@ -26,10 +26,11 @@ _CONTESTED = ("update", "status", "supersede")  # they say what they had seen, s
 def write(
     session: Session, author: str, changes: Sequence[Change], local: dict[str, Any] | None = None
 ) -> list[Operation]:
-    """Log this clone's changes, after everything that it has seen."""
+    """Log this clone's changes, after everything that it has seen. A `create` that says `private` never leaves it."""
     clone = meta.clone_id(session)
     clock = session.scalar(select(func.max(OperationRow.clock)).where(OperationRow.clock < _PLAUSIBLE)) or 0
-    private, seen = set(), defaultdict[str, dict[str, int]](dict)
+    private = {record_id for record_id, kind, payload in changes if kind == "create" and payload.get("private")}
+    seen = defaultdict[str, dict[str, int]](dict)
     columns = OperationRow.record_id, OperationRow.clone, OperationRow.clock, OperationRow.shareable
     for chunk in chunks([record_id for record_id, kind, _ in changes if kind != "create"]):
         for row in session.execute(

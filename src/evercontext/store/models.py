@@ -269,7 +269,7 @@ class Decision(Base):
     __table_args__ = (Index("ix_decisions_guarded", "id", sqlite_where=text("forbid != '[]' OR require != '[]'")),)
     number: Mapped[int] = mapped_column(primary_key=True)  # explicit, so that VACUUM keeps the full-text rowids
     id: Mapped[str] = mapped_column(unique=True)
-    kind: Mapped[str]
+    kind: Mapped[str] = mapped_column(index=True)
     status: Mapped[str]
     superseded_by_id: Mapped[str | None] = mapped_column(index=True)
     quality: Mapped[float]
@@ -294,6 +294,14 @@ class Decision(Base):
     require: Mapped[list[Any]] = mapped_column(server_default="[]")
     enforce: Mapped[bool] = mapped_column(server_default=false())
     accepted_checks: Mapped[list[Any]] = mapped_column(server_default="[]")  # this clone's, and no part of the fold
+    text: Mapped[str | None]
+    approved_by: Mapped[str | None]
+    review_by: Mapped[str | None]
+    closed: Mapped[str | None]
+    closed_note: Mapped[str | None]
+    attachments: Mapped[list[Any]] = mapped_column(server_default="[]")
+    private: Mapped[bool] = mapped_column(server_default=false())
+    accepted: Mapped[bool] = mapped_column(server_default=false())  # of a rule (domain/notes.py); this clone's too
 
 
 class AnchorRow(Base):

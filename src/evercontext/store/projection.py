@@ -6,11 +6,11 @@ import hashlib
 from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import Select, delete, exists, select
+from sqlalchemy import Select, and_, delete, exists, or_, select
 from sqlalchemy.dialects.sqlite import insert
 from sqlalchemy.orm import Session
 
-from evercontext.domain import anchors, lifecycle
+from evercontext.domain import anchors, lifecycle, notes
 from evercontext.domain.records import EDITABLE, Record
 from evercontext.store import meta, search_index
 from evercontext.store.models import AnchorRow, AnchorState, Decision, OutcomeRow, Vector
@@ -19,6 +19,7 @@ _COPIED = (
     *EDITABLE,
     *("id", "kind", "status", "superseded_by_id", "auto_promotion_reset_at"),
     *("created_at", "updated_at", "author", "source", "branch", "session_id", "origin"),
+    *("private", "closed", "closed_note"),
 )
 
 
@@ -42,7 +43,10 @@ def put(session: Session, records: list[Record]) -> None:
     indexed = {record.id: search_index.record_terms(record) for record in records}
     rows = [_row(record, sum(map(len, indexed[record.id].values()))) for record in records]
     upsert = insert(Decision)
-    changes = {name: upsert.excluded[name] for name in rows[0] if name != "id"}
+    changes: dict[str, Any] = {name: upsert.excluded[name] for name in rows[0] if name != "id"}
+    same = (getattr(Decision, name).is_not_distinct_from(upsert.excluded[name]) for name in ("title", "text"))
+    in_force = or_(*(upsert.excluded.status == each for each in notes.IN_FORCE))
+    changes["accepted"] = and_(Decision.accepted, *same, in_force)  # the user agreed to that wording, and no other
     session.execute(upsert.on_conflict_do_update(index_elements=["id"], set_=changes), rows)
 
     numbers = {row.id: row.number for row in session.execute(select(Decision.id, Decision.number).where(ours))}
@@ -64,8 +68,13 @@ def unembedded() -> Select[str]:
     return select(Decision.id).outerjoin(Vector).where(Vector.number.is_(None)).order_by(Decision.number.desc())
 
 
+def copied(record: Record) -> dict[str, Any]:
+    """The columns that hold a field of the fold as it is."""
+    return {name: getattr(record, name) for name in _COPIED}
+
+
 def _row(record: Record, term_count: int) -> dict[str, Any]:
-    return {name: getattr(record, name) for name in _COPIED} | {
+    return copied(record) | {
         "quality": lifecycle.quality(outcome.outcome_type for outcome in record.outcomes),
         "term_count": term_count,
         "text_hash": text_hash(record),

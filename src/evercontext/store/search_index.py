@@ -50,7 +50,7 @@ Row = TypeVar("Row", Turn, AgentSession, Event)
 def body_of(record: Record) -> str:
     """What a record says besides its title. What it rejected counts: that is what a prompt will propose."""
     rejected = [part for each in record.rejected_alternatives for part in each.values() if part]
-    return "\n".join(filter(None, [record.scope, *record.tags, *rejected, record.rationale]))
+    return "\n".join(filter(None, [record.text, record.scope, *record.tags, *rejected, record.rationale]))
 
 
 def record_terms(record: Record) -> dict[str, list[str]]:

@@ -52,8 +52,18 @@ def propose_supersession(project: Project, old_id: str, new_id: str) -> str | No
         candidate = views.find_candidate(db, new_id)
         if candidate.review_status != findings.PENDING:
             return None
-        candidate.supersedes_id = find(db, Decision, old_id).id
+        old = find(db, Decision, old_id)
+        if candidate.fields.get("private") and not old.private:
+            raise InvalidInputError(private_successor(old.id))
+        candidate.supersedes_id = old.id
         return f"{candidate.id[:8]} is still a candidate. It now proposes this supersession, for `ec review`."
+
+
+def private_successor(old_id: str) -> str:
+    return (
+        f"{old_id[:8]} is shared and its successor is private, so your team would lose it and get nothing. "
+        "Record the successor without --private, or retire the old one."
+    )
 
 
 def _finding(caller: Caller, record_id: str, payload: Data) -> Finding:

@@ -7,16 +7,17 @@ from contextlib import suppress
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from evercontext.domain import assessments, findings, moments, origins
+from evercontext.domain import assessments, findings, moments, notes, origins
 from evercontext.domain.records import DECISION, Anchor
 from evercontext.errors import InvalidInputError
 from evercontext.services import drafts
 from evercontext.services.anchoring import Baselines, commit_anchors
 from evercontext.services.candidates import holding, queue, views
 from evercontext.services.decisions import embed_later
+from evercontext.services.guards import acceptance
 from evercontext.services.project import Caller, Data, Progress, Project, no_progress
 from evercontext.store import log
-from evercontext.store.models import Assessment, Candidate
+from evercontext.store.models import Assessment, Candidate, Decision
 
 _MAX_NOTE = 4_000
 _BATCH = 100
@@ -48,6 +49,15 @@ def confirm(
         old = views.proposal(project, db, candidate)
         if supersede and not old:
             raise InvalidInputError("It proposes to supersede no decision that is in force. Leave out --supersede.")
+        if old and supersede:
+            acceptance.require_user(caller, replaced := db.get_one(Decision, old["id"]))
+            if candidate.fields.get("private") and not replaced.private:
+                raise InvalidInputError(holding.private_successor(replaced.id))
+        warnings = (
+            [_left_standing(old, candidate.promoted_decision_id or candidate.id)] if old and not supersede else []
+        )
+        if candidate.fields.get("kind") == notes.RULE and candidate.review_status == findings.PENDING:
+            warnings.append(f"To have this rule always injected: ec note accept {candidate.id[:8]}")
         if promoted := candidate.review_status == findings.PENDING:
             _promote(project, db, candidate, linked[candidate.id], edits, note)
         decision_id = candidate.promoted_decision_id or candidate.id
@@ -59,7 +69,7 @@ def confirm(
         "decision_id": decision_id,
         "promoted": promoted,
         "superseded_id": old["id"] if old and supersede else None,
-        "warnings": [_left_standing(old, decision_id)] if old and not supersede else [],
+        "warnings": warnings,
     }
 
 

@@ -1,11 +1,13 @@
-"""Nobody reviews the shared branch or an agent's call, so a guard denies edits only once the user has agreed."""
+"""Nobody reviews the shared branch or an agent's call, so a guard denies edits, and a rule is always injected, only
+once the user has agreed.
+"""
 
 from __future__ import annotations
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from evercontext.domain import guards, lifecycle
+from evercontext.domain import guards, notes
 from evercontext.errors import InvalidInputError
 from evercontext.services.decision_views import describe, get_decision
 from evercontext.services.project import Caller, Data, Project
@@ -14,16 +16,20 @@ from evercontext.store.models import Decision
 
 
 def accept(project: Project, caller: Caller, decision_id: str, *, revoke: bool = False) -> Data:
-    """Of its patterns as they are now. One that is added or changed later waits again."""
+    """Of its patterns and, for a rule, its wording, as they are now. What is added or changed later waits again."""
     if caller.is_agent:
-        raise InvalidInputError("Only the user decides which guards deny edits. Ask them to run this.")
+        raise InvalidInputError(
+            "Only the user decides which guards deny edits and which rules bind. Ask them to run this."
+        )
     with project.db.write() as db:
         decision = find(db, Decision, decision_id)
-        if not (decision.enforce or revoke):
+        if not (decision.enforce or revoke or decision.kind == notes.RULE):
             raise InvalidInputError(
                 "This decision does not ask to be enforced. `ec decision update --enforce` does that."
             )
-        decision.accepted_checks = [] if revoke else guards.names_of(decision.forbid, decision.require)
+        patterns = guards.names_of(decision.forbid, decision.require)
+        decision.accepted_checks = patterns if decision.enforce and not revoke else []
+        decision.accepted = not revoke and notes.is_binding(decision.kind, decision.status, True)
     return get_decision(project, decision_id)
 
 
@@ -38,13 +44,27 @@ def accept_own(db: Session, caller: Caller, decision_id: str, given: Data) -> No
         ]
 
 
+def accept_rule(db: Session, record_id: str) -> None:
+    """For a wording that the user has just typed. A record of another kind is left alone."""
+    record = find(db, Decision, record_id)
+    record.accepted = notes.is_binding(record.kind, record.status, True)
+
+
 def require_user(caller: Caller | None, decision: Decision) -> None:
-    """Before a change that would loosen a guard which denies edits."""
+    """Before a change that would loosen a guard which denies edits, or alter a rule that binds."""
+    require_user_for_rule(caller, decision)
     if decision.enforce and decision.accepted_checks and (caller or Caller()).is_agent:
         raise InvalidInputError(f"The user has {decision.id[:8]} deny edits, and only they may loosen it. Ask them.")
 
 
-def waiting(project: Project) -> list[Data]:
+def require_user_for_rule(caller: Caller | None, record: Decision) -> None:
+    if notes.is_binding(record.kind, record.status, record.accepted) and (caller or Caller()).is_agent:
+        raise InvalidInputError(f"The user has accepted rule {record.id[:8]}, and only they may change it. Ask them.")
+
+
+def waiting(project: Project, *, rules: bool = False) -> list[Data]:
+    """The guards, or the `rules`."""
+    which = Decision.kind == notes.RULE if rules else Decision.enforce & (Decision.kind != notes.RULE)
     with project.db.read() as db:
-        asking = select(Decision.id).where(Decision.enforce, Decision.status.in_((lifecycle.FRESH, lifecycle.STALE)))
+        asking = select(Decision.id).where(which, Decision.status.in_(notes.IN_FORCE)).order_by(Decision.number)
         return [each for each in describe(project, db, db.scalars(asking).all()) if each["awaits_acceptance"]]

@@ -21,7 +21,7 @@ from evercontext.store import log
 # These hold no text of the user's, and a pattern for hexadecimal secrets would mangle some of them.
 _OURS = {
     *("kind", "source", "status", "clears", "round", "after", "by", "outcome_type", "operation", "replaces"),
-    *("baseline_commit", "baseline_hash", "baseline_at"),
+    *("baseline_commit", "baseline_hash", "baseline_at", "closed", "review_by", "sha256"),
     *("verdict", "rule_verdict", "made_by", "feedback", "feedback_source", "relationship_type", "undone"),
     *("checkpoint_id", "commit_hash", "lesson_id", "target_id", "created_at", "given_at"),
     *origins.OURS,
@@ -60,7 +60,7 @@ def users_fields(payload: dict[str, Any]) -> list[Any]:
     kept, found = _kept(payload), []
     for name, value in payload.items():
         nested = [value] if name in ("payload", "origin") else None
-        inner = value if name == "anchors" and isinstance(value, list) else nested
+        inner = value if name in ("anchors", "attachments") and isinstance(value, list) else nested
         if inner is not None:
             found += [users_fields(each) if isinstance(each, dict) else each for each in inner]
         elif name not in kept:
@@ -77,7 +77,7 @@ def _cleaned(privacy: Privacy, fields: dict[str, Any]) -> dict[str, Any]:
     kept = _kept(fields)
 
     def clean(name: str, value: Any) -> Any:
-        if name in ("anchors", "rejected_alternatives") and isinstance(value, list):  # their keys are ours too
+        if name in ("anchors", "attachments", "rejected_alternatives") and isinstance(value, list):  # the keys are ours
             return [_cleaned(privacy, each) if isinstance(each, dict) else privacy.clean_json(each) for each in value]
         if name == "origin" and isinstance(value, dict):
             return _cleaned(privacy, value)

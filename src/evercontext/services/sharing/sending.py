@@ -108,11 +108,14 @@ def _add_pages(
     parcel.changes |= {pages.path_of(record.id): pages.page(record) for record in records.values()}
     names = func.json_each(json.dumps([name for _, name in shared])).table_valued("value")
     behind = set(db.scalars(select(OperationRow.record_id).where(OperationRow.id.not_in(select(names.c.value)))))
-    columns = (getattr(Decision, name) for name in pages.Listed._fields)
+    status = func.coalesce(Decision.closed, Decision.status)
+    columns = Decision.created_at, Decision.id, Decision.kind, status, Decision.title
     listed = [pages.Listed(*row) for row in db.execute(select(*columns)).all() if row[1] not in behind]
     partial = log.load(db, list(behind), lambda each: (each.record_id, each.id) in shared).values()
     listed += [
-        pages.Listed(*(getattr(each, name) for name in pages.Listed._fields)) for each in partial if each.id in behind
+        pages.Listed(each.created_at, each.id, each.kind, each.closed or each.status, each.title)
+        for each in partial
+        if each.id in behind
     ]
     shifts = [each.at if each.type == "create" else "" for each in sent if each.type in ("create", "tombstone")]
     present = [path for path in branch.files if path.startswith(pages.INDEX) and path.endswith(".md")]

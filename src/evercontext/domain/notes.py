@@ -1,0 +1,58 @@
+"""Notes: records of the other kinds, and which rules the user has agreed to have injected always.
+
+A hook lists those rules with `ACCEPTED_RULES`, which goes through the index on `kind` and so reads no other record:
+
+    rules = [wording(title, text) for _, title, text in connection.execute(ACCEPTED_RULES)]
+
+`is_binding` is the same test, for a row that is already in hand. A store that has not been migrated lacks the
+columns (sqlite3.OperationalError), and has no accepted rule until it is.
+
+`accepted` is this clone's own column. The projection clears it whenever a rule's wording changes or it goes out of
+force, so it always speaks of the present text.
+"""
+
+from __future__ import annotations
+
+from evercontext.domain.lifecycle import FRESH, STALE
+
+KINDS = ("rule", "requirement", "fact", "lesson", "preference", "question", "glossary", "source")
+RULE, REQUIREMENT, FACT, LESSON, PREFERENCE, QUESTION, GLOSSARY, SOURCE = KINDS
+DONE, RETIRED = CLOSED = ("done", "retired")  # both are stored as contradicted, which every filter hides
+IN_FORCE = (FRESH, STALE)
+CLAIMED = " (an agent's claim)"  # ends an `approved_by` that no person gave
+
+ACCEPTED_RULES = (
+    "SELECT id, title, text FROM decisions"
+    " WHERE kind = 'rule' AND status IN ('fresh', 'stale') AND accepted ORDER BY created_at, number"
+)
+_MAX_TITLE, _CLIPPED = 500, 200
+
+
+def is_binding(kind: str, status: str, accepted: object) -> bool:
+    """Whether it is always injected. Any other rule in force is ranked like a decision."""
+    return kind == RULE and status in IN_FORCE and bool(accepted)
+
+
+def is_waiting(kind: str, status: str, accepted: object) -> bool:
+    return kind == RULE and status in IN_FORCE and not accepted
+
+
+def wording(title: str, text: str | None) -> str:
+    """What a note says, verbatim."""
+    return text or title
+
+
+def title_and_text(said: str) -> tuple[str, str | None]:
+    """The title is all that an older clone shows, so it holds as much as one line can."""
+    said = said.replace("\r\n", "\n").strip()
+    line = " ".join(said.split())
+    title = line if len(line) <= _MAX_TITLE else line[: _CLIPPED - 1].rstrip() + "…"
+    return title, None if title == said else said
+
+
+def as_claim(approved_by: str | None) -> str | None:
+    return approved_by and approved_by.removesuffix(CLAIMED) + CLAIMED
+
+
+def is_approved(approved_by: str | None) -> bool:
+    return bool(approved_by and not approved_by.endswith(CLAIMED))
