@@ -108,9 +108,9 @@ def test_a_path_in_the_prompt_finds_the_folder_that_governs_it_among_many(box, p
 
 def test_once_per_context_and_again_after_compaction(box, queue):
     assert [bool(box.prompt(ASK, "s")) for _ in range(3)] == [True, False, False]
-    assert box.fire("SessionStart", source="resume") == ""
+    assert titles(box.fire("SessionStart", source="resume")) == []
     assert box.prompt(ASK, "s") == ""
-    assert box.fire("SessionStart", source="compact") == ""
+    assert titles(box.fire("SessionStart", source="compact")) == []
     assert [bool(box.prompt(ASK, session)) for session in ("s", "s", "../another")] == [True, False, True]
 
 

@@ -76,7 +76,7 @@ def test_the_limits_at_files(box, ec):
 
 
 def test_a_session_starts_with_the_decisions_on_what_is_uncommitted(box, decided):
-    assert box.fire("SessionStart", source="startup") == ""
+    assert titles(box.fire("SessionStart", source="startup")) == []
     box.write({"pay.py": "x = 2\n", "hooks/new é.py": ""})
     index = (box.repo / ".git" / "index").read_bytes()
     assert titles(box.fire("SessionStart", source="startup")) == [CENTS, QUEUE]

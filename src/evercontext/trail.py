@@ -24,6 +24,7 @@ _PROMPT, _OPENED, _VISIT, _TASK, _TAKEN = (
     "task:",
     "taken:",
 )  # no decision's id has a colon
+_RULE, _BRIEFED, _EDIT, _REMINDED = "rule:", "briefed:", "edit:", "reminded:"
 
 
 class Trail:
@@ -60,6 +61,34 @@ class Trail:
 
     def mark_shown(self, decision_ids: list[str]) -> None:
         self._append(decision_ids)
+
+    def rules(self) -> dict[str, str]:
+        """Those in the context, each with the mark of its wording."""
+        marks = (each.partition(":") for each in self._marks(self._text().rpartition(_COMPACTED)[2], _RULE))
+        return {name: mark for name, mark in {name: mark for name, _, mark in marks}.items() if mark}
+
+    def mark_rules(self, marks: dict[str, str]) -> None:
+        """An empty mark withdraws one."""
+        self._append([f"{_RULE}{name}:{mark}" for name, mark in marks.items()])
+
+    def briefed_at(self) -> str | None:
+        return next(reversed(self._marks(self._text().rpartition(_COMPACTED)[2], _BRIEFED)), None)
+
+    def mark_briefed(self, moment: str) -> None:
+        self._append([_BRIEFED + moment])
+
+    def edits(self) -> list[str]:
+        """The times of those since the last reminder."""
+        return self._marks(self._text().rpartition(_REMINDED)[2], _EDIT)
+
+    def mark_edit(self, moment: str) -> None:
+        try:
+            self._append([_EDIT + moment])
+        except OSError:  # a full disk need not cost the edit its check too
+            return
+
+    def mark_reminded(self) -> None:
+        self._append([_REMINDED])
 
     def mark_compacted(self) -> None:
         self._append([_COMPACTED])

@@ -25,6 +25,7 @@ _MODULES = {
     "check": ("check",),
     "context": ("context",),
     "notes": ("note",),
+    "continuity": ("state", "brief", "map", "handoff"),
     "search": ("search",),
     "history": ("session",),
     "events": ("event",),

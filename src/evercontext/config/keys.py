@@ -111,6 +111,11 @@ KEYS = {
     "decisions.injection.max_tokens": Key(800, "Budget per prompt, as UTF-8 bytes / 3.", between=(0, 1_000_000)),
     "decisions.injection.min_confidence": Key(0.4, "Lowest score that is injected.", between=(0, 1)),
     "decisions.injection.inject_timeout_ms": Key(250, "Deadline of the prompt hook.", between=(0, 60_000)),
+    "brief.on_start": Key(True, "Start each session with the brief. If false, with rules and the decisions in hand."),
+    "brief.max_bytes": Key(8_000, "The brief's budget. A hook gives at most 9,300.", between=(1_000, 1_000_000)),
+    "brief.remind_after_edits": Key(
+        20, "Remind the agent after so many edits with nothing recorded; 0 for never.", between=(0, 1_000_000)
+    ),
     "futures.default_backend": Key(
         "",
         f"For a language model: {', '.join(BACKENDS)}. With none, no model is called.",

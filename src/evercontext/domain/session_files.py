@@ -12,6 +12,7 @@ from evercontext.domain.wire import UnreadableError
 
 MANIFEST, SESSIONS, CHECKPOINTS = "manifest.json", "sessions/", "checkpoints/"
 META, TRANSCRIPT = "meta.json", "transcript.jsonl"
+STATE_BYTES, STATE_STEPS = 3_000, 10
 
 Fields = dict[str, Any]
 
@@ -39,6 +40,32 @@ def read_manifest(data: bytes) -> Fields:
         raise UnreadableError(f"is in version {fields['version']}, which needs a newer `ec`")
     wire.require(fields, {}, dict.fromkeys(("sessions", "checkpoints"), lambda value: isinstance(value, dict)))
     return fields
+
+
+def states_in(manifest: Fields) -> tuple[dict[str, Fields], int]:
+    """By id, and how many cannot be read."""
+    listed = manifest.get("states", {})
+    if not isinstance(listed, dict):
+        return {}, 1
+    found = {name: fields for name, fields in listed.items() if wire.is_id(name) and _is_state(fields)}
+    return found, len(listed) - len(found)
+
+
+def _is_state(fields: Any) -> bool:
+    needed: dict[str, wire.Check] = {
+        "branch": lambda value: wire.is_text(value) and ":" not in value,
+        "author": lambda value: wire.is_text(value) and len(value) <= 200,
+        "updated_at": wire.is_time,
+        "by_agent": lambda value: type(value) is bool,
+        "summary": wire.is_optional_text,
+        "next": lambda value: isinstance(value, list) and len(value) <= STATE_STEPS and all(map(wire.is_text, value)),
+        "commit_hash": lambda value: value is None or (wire.is_id(value) and value.isalnum()),
+    }
+    try:
+        wire.require(fields if isinstance(fields, dict) else {}, needed, {"session_id": wire.is_optional_text})
+    except UnreadableError:
+        return False
+    return len("".join([fields["summary"] or "", *fields["next"]]).encode()) <= 2 * STATE_BYTES  # redacting can add
 
 
 def read_meta(name: str, data: bytes) -> Fields:

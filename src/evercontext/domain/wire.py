@@ -14,7 +14,8 @@ from evercontext.domain.records import FORMAT, GLOBAL, Operation
 
 MAX_BYTES = 5_000_000  # of any shared file
 OPERATIONS = "operations/"
-SESSION, TURN, CHECKPOINT = CAPTURED = ("session-", "turn-", "checkpoint-")  # how their tombstones' record ids start
+# How their tombstones' record ids start.
+SESSION, TURN, CHECKPOINT, STATE = CAPTURED = ("session-", "turn-", "checkpoint-", "state-")
 EVENT = "event-"
 
 Check = Callable[[Any], object]

@@ -5,7 +5,9 @@ from __future__ import annotations
 import os
 
 from evercontext.agents import claude, hosts
+from evercontext.domain import clock
 from evercontext.locations import discover
+from evercontext.trail import Trail
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,7 +18,6 @@ if TYPE_CHECKING:
     from evercontext.hooks.delivery import Delivery, Offer
     from evercontext.inbox import Event
     from evercontext.recall.index import Index
-    from evercontext.trail import Trail
 
     Occasion = Callable[[Index], Offer | None]
 
@@ -46,6 +47,8 @@ class Answer:
             if event_name:
                 self._trail.mark_late(event_name)  # the first tool call answers it
             return
+        if kind == "tool" and self._event["edited"] and not self._event["failed"]:
+            self._count_edit()
         owed = self._trail.take_late() if kind == "tool" else None
         source, occasions = self._occasions()
         if self._on_prompts and (kind == "prompt" or owed):
@@ -55,10 +58,23 @@ class Answer:
                 self._locations, self._settings, self._event, self._trail, owed or event_name, late=bool(owed)
             )
             injection.run(call.name, call.started, self._seconds, occasions)
-        elif kind == "prompt":
+            return
+        if kind == "prompt":
             self._trail.mark_turn(event_name)
-        elif occasions:
+        if kind == "prompt" or owed:
+            from evercontext.hooks.standing import reminder
+
+            source, occasions = (
+                source or "rules",
+                [self._rules, *occasions, lambda index: reminder(self._delivery(), index)],
+            )
+        if occasions:
             self._delivery().run(call.name, call.started, self._seconds, occasions, lambda: source)
+
+    def _count_edit(self) -> None:
+        """A subagent's work is its session's."""
+        if self._settings.integer("brief.remind_after_edits"):
+            Trail(self._call.locations, self._event["session"], None).mark_edit(clock.now())
 
     def _follow_file(self) -> None:
         """It may lie behind a link, or in another worktree of the clone than the agent does."""
@@ -72,17 +88,21 @@ class Answer:
         kind, flag = self._event["type"], self._settings.flag
         if kind in ("tool_start", "tool"):
             return "file", [] if self._event["failed"] else self._at_tool(done=kind == "tool")
-        if kind == "session_start" and (
-            flag("decisions.show_related_on_start") or flag("capture.surface_lessons_on_start")
-        ):
-            from evercontext.hooks.occasions import at_start
+        if kind == "session_start":
+            from evercontext.hooks.starting import Start
 
-            return "start", [lambda index: at_start(self._delivery(), self._call.started + 0.8 * self._seconds, index)]
-        if kind == "agent_start" and self._event["agent_id"] and flag("decisions.surface_on_subagent_start"):
+            return "start", Start(self._delivery(), self._call.started + 0.8 * self._seconds).occasions()
+        if kind == "agent_start" and self._event["agent_id"]:
             from evercontext.hooks.occasions import for_subagent
 
-            return "subagent", [lambda index: for_subagent(self._delivery(), index)]
+            ranks = flag("decisions.surface_on_subagent_start")
+            return "subagent", [self._rules, lambda index: for_subagent(self._delivery(), index) if ranks else None]
         return "", []
+
+    def _rules(self, index: Index) -> Offer | None:
+        from evercontext.hooks.standing import rules
+
+        return rules(self._delivery(), index)
 
     def _at_tool(self, *, done: bool) -> list[Occasion]:
         event, flag = self._event, self._settings.flag

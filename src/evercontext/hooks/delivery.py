@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from evercontext.recall.ranker import Hit
     from evercontext.trail import Trail
 
+_MARGIN = 200  # bytes below the host's cap
 _MAX_NEAR = 10
 
 
@@ -42,6 +43,26 @@ class Offer:
         self.on_shown: Callable[[int], None] | None = None
         self.selections: list[Selection] = []
         self.left_out: list[tuple[Hit, str]] = []
+
+    def has_content(self) -> bool:
+        return bool(self.hits)
+
+    def render(self, delivery: Delivery, index: Index, shown: set[str], room: int) -> str:
+        """In at most `room` bytes."""
+        from evercontext.recall import block
+
+        new, beyond = delivery.choose(index, self, shown)
+        budget = delivery.settings.integer("decisions.injection.max_tokens")
+        budget = min(max(budget, 400) if self.repeats else budget, (room - len(self.preface.encode())) // 3)
+        text, self.selections = block.render(index, new, budget, beyond)
+        self.left_out += [(hit, "over_budget") for hit in new[len(self.selections) :]]
+        return text and self.preface + text
+
+    def delivered(self, trail: Trail) -> None:
+        """The reply that held it has been written."""
+        trail.mark_shown([each.hit.entry.id for each in self.selections])
+        if self.selections and self.on_shown:
+            self.on_shown(len(self.selections))
 
 
 class Delivery:
@@ -66,43 +87,37 @@ class Delivery:
             half_life = self.settings.number("decisions.quality.recency_half_life_days")
             index = Index(self.locations, timeout=seconds + 1, half_life=half_life)
             offers = [offer for occasion in occasions if (offer := occasion(index))]
-            text = self._render(index, offers) if any(offer.hits for offer in offers) else ""
+            text = self._render(index, offers) if any(offer.has_content() for offer in offers) else ""
         finally:
             watchdog.stop()
         if text:
             reply = self.host.denial if any(offer.denies for offer in offers) else self.host.reply
             sys.stdout.buffer.write(reply(hook_name, text))
             sys.stdout.buffer.flush()
-            self.trail.mark_shown([each.hit.entry.id for offer in offers for each in offer.selections])
         for offer in offers:
-            if offer.selections and offer.on_shown:
-                offer.on_shown(len(offer.selections))
+            if text:
+                offer.delivered(self.trail)
             self._record(offer, started, missed=False)
 
     def _render(self, index: Index, offers: list[Offer]) -> str:
-        from evercontext.recall import block
-
         self.trail.lock()
-        shown, parts, room = self.trail.shown(), [], self.host.cap // 3 - 66  # in tokens
+        shown, parts, room = self.trail.shown(), [], self.host.cap - _MARGIN
         for offer in offers:
-            new, beyond = self._choose(index, offer, shown)
-            budget = self.settings.integer("decisions.injection.max_tokens")
-            budget = min(max(budget, 400) if offer.repeats else budget, room - len(offer.preface.encode()) // 3)
-            text, offer.selections = block.render(index, new, budget, beyond)
-            offer.left_out += [(hit, "over_budget") for hit in new[len(offer.selections) :]]
-            shown.update(each.hit.entry.id for each in offer.selections)
-            parts += [offer.preface + text] if text else []
-            room -= len((offer.preface + text).encode()) // 3 + 1
+            if offer.has_content() and (text := offer.render(self, index, shown, room)):
+                shown.update(each.hit.entry.id for each in offer.selections)
+                parts.append(text)
+                room -= len(text.encode()) + 1
         return "\n".join(parts)
 
-    def _choose(self, index: Index, offer: Offer, shown: set[str]) -> tuple[list[Hit], int]:
+    def choose(self, index: Index, offer: Offer, shown: set[str]) -> tuple[list[Hit], int]:
         """Those to show, and how many more there are."""
         if offer.repeats:
             return offer.hits[: offer.limit], len(offer.hits[offer.limit :])
         memory = self.host.memory(self.locations.worktree, *offer.paths[:1])
         new: list[Hit] = []
         used = 0
-        for hit in offer.hits:
+        ruling = self._accepted_rules(index)  # they come by themselves, and whole
+        for hit in (hit for hit in offer.hits if hit.entry.id not in ruling):
             if hit.entry.id in shown:
                 used += offer.cut_first
                 offer.left_out.append((hit, "already_shown"))
@@ -114,6 +129,13 @@ class Delivery:
                 used += 1
                 new.append(hit)
         return new, sum(reason == "over_limit" for _, reason in offer.left_out)
+
+    def _accepted_rules(self, index: Index) -> set[str]:
+        if not index.has_rules():
+            return set()
+        from evercontext.recall.rules import accepted_ids
+
+        return accepted_ids(index)
 
     def _record(self, offer: Offer, started: float, *, missed: bool) -> None:
         is_prompt, latency = offer.source == "prompt", round((time.monotonic() - started) * 1000)

@@ -9,8 +9,8 @@ from evercontext.agents import claude_edits
 from evercontext.domain import guards
 from evercontext.domain.text import clip
 from evercontext.hooks.delivery import Offer
-from evercontext.hooks.occasions import named
 from evercontext.recall.block import as_data
+from evercontext.recall.in_hand import named
 from evercontext.searching import Searcher
 
 TYPE_CHECKING = False

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import json
+from functools import partial
 
 from evercontext import inbox
 from evercontext.domain.lifecycle import Visibility
+from evercontext.hooks import standing
 from evercontext.hooks.delivery import Delivery, Offer
 from evercontext.recall import follow_ups
 from evercontext.recall.ranker import Signals, rank
@@ -45,7 +47,8 @@ class Injection:
         self, hook_name: str, started: float, seconds: float, others: Sequence[Callable[[Index], Offer | None]] = ()
     ) -> None:
         """`others` are what else a tool call is the occasion for."""
-        self._delivery.run(hook_name, started, seconds, [self._offer, *others], self._missed)
+        rules, reminder = partial(standing.rules, self._delivery), partial(standing.reminder, self._delivery)
+        self._delivery.run(hook_name, started, seconds, [rules, self._offer, *others, reminder], self._missed)
 
     def _offer(self, index: Index) -> Offer:
         locations, trail = self._delivery.locations, self._delivery.trail

@@ -23,6 +23,7 @@ from evercontext.mcp import paging
 from evercontext.mcp.assessment_tools import AssessmentTools
 from evercontext.mcp.candidate_tools import CandidateTools
 from evercontext.mcp.code_tools import CodeTools
+from evercontext.mcp.continuity_tools import BRIEF_URI, ContinuityTools
 from evercontext.mcp.dashboard_tools import DashboardTools
 from evercontext.mcp.decision_tools import DecisionTools
 from evercontext.mcp.graph_tools import GraphTools
@@ -49,7 +50,16 @@ CORE = (
 )
 _PAGES_SECONDS = 120
 _PAGE = inspect.Parameter("page", inspect.Parameter.KEYWORD_ONLY, default=1, annotation=Annotated[int, Field(ge=1)])
-_TOOL_SETS = (DecisionTools, CandidateTools, CodeTools, HistoryTools, GraphTools, AssessmentTools, DashboardTools)
+_TOOL_SETS = (
+    DecisionTools,
+    CandidateTools,
+    CodeTools,
+    HistoryTools,
+    GraphTools,
+    AssessmentTools,
+    DashboardTools,
+    ContinuityTools,
+)
 
 
 class _Server(MCPServer[Any]):
@@ -85,6 +95,7 @@ def create_server(start: str, tools: str = "all") -> MCPServer[Any]:
         server.add_tool(
             _as_text(tool, start, reads), name, description=about, annotations=hints, structured_output=False
         )
+    server.resource(BRIEF_URI, name="brief", mime_type="text/markdown")(ContinuityTools(start).read_brief)
     return server
 
 

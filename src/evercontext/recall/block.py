@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 
-from evercontext.domain import origins
+from evercontext.domain import notes, origins
 from evercontext.domain.text import clip_bytes, one_line
 
 TYPE_CHECKING = False
@@ -78,7 +78,9 @@ def _entry(position: int, selection: Selection, index: Index, share: int) -> str
         f"{each['alternative']} ({each['reason']})" if each.get("reason") else each["alternative"]
         for each in content["rejected_alternatives"]
     ]
+    kind = "proposed rule, which the user has not accepted" if _is_proposed(content) else content["kind"]
     fields = {
+        "Text": content.get("text") if title.endswith("…") else None,
         "Why": content["rationale"],
         "Rejected": "; ".join(rejected),
         "When": content.get("when"),
@@ -88,10 +90,14 @@ def _entry(position: int, selection: Selection, index: Index, share: int) -> str
         ),
         "Files": ", ".join(content["files"]),
         "Scope": content["scope"],
-        "Kind": content["kind"] != "decision" and content["kind"],
+        "Kind": kind != "decision" and kind,
     }
     lines = [f"  {label}: {as_data(text[:share])}" for label, text in fields.items() if text]
     return entry + "".join(line + "\n" for line in _fit(lines, share - len(entry.encode())))
+
+
+def _is_proposed(content: dict[str, Any]) -> bool:
+    return notes.is_waiting(content["kind"], content["status"], content.get("accepted", True))
 
 
 def _fit(lines: list[str], room: int) -> list[str]:

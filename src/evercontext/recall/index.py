@@ -53,7 +53,7 @@ class Index:
         self, locations: Locations, *, immutable: bool = False, timeout: float = 2.0, half_life: float = 30.0
     ) -> None:
         self._half_life = half_life  # of an outcome, in days
-        self._worktree = locations.worktree_key
+        self.worktree = locations.worktree_key
         self._db = connect_read_only(locations.database, immutable=immutable, timeout=timeout)
         self._db.execute("BEGIN")
         # Kept, since a long prompt is read three times.
@@ -124,10 +124,10 @@ class Index:
             f" JOIN decisions d ON d.id = a.decision_id {_FOLLOWED} WHERE"
         )
         exact = {*paths, *commits, *(folder for path in paths for folder in anchors.folders_above(path))}
-        rows = self._each(f"{select} a.path", exact, self._worktree)
-        rows += self._each(f"{select} s.current != a.target AND s.path", exact, self._worktree)
+        rows = self._each(f"{select} a.path", exact, self.worktree)
+        rows += self._each(f"{select} s.current != a.target AND s.path", exact, self.worktree)
         if paths:
-            globs = self._rows(f"{select} a.kind = ?", self._worktree, anchors.GLOB)
+            globs = self._rows(f"{select} a.kind = ?", self.worktree, anchors.GLOB)
             rows += [row for row in globs if any(anchors.glob_matches(row[2], path) for path in paths)]
         return [(number, kind) for number, kind, _ in rows]
 
@@ -138,7 +138,7 @@ class Index:
         """Of those that a record can be linked to: made, or given feedback, in that time."""
         since = _ago(hours)
         recent = "SELECT id FROM assessments WHERE logged AND (created_at > ? OR feedback_at > ?)"
-        return [row[0] for row in self._if_migrated(f"{recent} ORDER BY created_at DESC LIMIT 200", since, since)]
+        return [row[0] for row in self.query(f"{recent} ORDER BY created_at DESC LIMIT 200", since, since)]
 
     def has_lessons(self) -> bool:
         return bool(self._rows("SELECT 1 FROM decisions WHERE kind = 'lesson' LIMIT 1"))
@@ -147,10 +147,28 @@ class Index:
         """Those of the records that are."""
         return {row[0] for row in self._each("SELECT id FROM decisions WHERE kind = 'lesson' AND id", record_ids)}
 
+    def has_rules(self) -> bool:
+        return bool(self._rows("SELECT 1 FROM decisions WHERE kind = 'rule' AND status IN ('fresh', 'stale') LIMIT 1"))
+
+    def last_recorded(self) -> str:
+        """When someone in this clone last recorded anything, or "". What the worker writes by itself does not count."""
+        latest = "(SELECT * FROM operations ORDER BY clock DESC LIMIT 200)"
+        ours = "clone IN ('global', (SELECT value FROM meta WHERE key = 'clone'))"
+        by_hand = (
+            "type NOT IN ('promote', 'redact', 'reanchor', 'revert') AND json_extract(payload, '$.inferred') IS NOT 1"
+        )
+        times = (
+            f"SELECT max(at) FROM {latest} WHERE {ours} AND {by_hand}",
+            "SELECT max(updated_at) FROM states WHERE NOT imported",
+            "SELECT max(created_at) FROM candidates WHERE source_type = 'agent'",
+            "SELECT max(timestamp) FROM (SELECT * FROM turns ORDER BY number DESC LIMIT 20) WHERE author IS NOT NULL",
+        )
+        return max(str(row[0] or "") for each in times for row in self.query(each))
+
     def recent_lessons(self, hours: float) -> list[str]:
         """The latest feedback first."""
         recent = "SELECT lesson_id FROM assessments WHERE feedback_at > ? ORDER BY feedback_at DESC LIMIT 50"
-        return list(dict.fromkeys(row[0] for row in self._if_migrated(recent, _ago(hours)) if row[0]))
+        return list(dict.fromkeys(row[0] for row in self.query(recent, _ago(hours)) if row[0]))
 
     def recently_committed(self, hours: float, commits: int) -> list[str]:
         """The files of the last few commits, if they were made in that time."""
@@ -160,7 +178,7 @@ class Index:
 
     def guards(self) -> list[Guard]:
         """Of the decisions in force, the enforced ones first."""
-        rows = self._if_migrated(
+        rows = self.query(
             "SELECT id, forbid, require, enforce, accepted_checks FROM decisions INDEXED BY ix_decisions_guarded"
             " WHERE (forbid != '[]' OR require != '[]') AND status IN ('fresh', 'stale')"
         )
@@ -178,7 +196,7 @@ class Index:
             for name, forbid, require, enforce, accepted in rows
         }
         linked = f"SELECT a.decision_id, a.kind, s.current, a.target FROM anchors a {_FOLLOWED}"
-        for name, kind, current, target in self._each(f"{linked} WHERE a.decision_id", found, self._worktree):
+        for name, kind, current, target in self._each(f"{linked} WHERE a.decision_id", found, self.worktree):
             if kind in anchors.PATH_KINDS:
                 found[name].targets.append(current or target)
                 found[name].linked_as.append(target)
@@ -192,10 +210,9 @@ class Index:
 
     def content(self, record_id: str) -> dict[str, Any]:
         """What an injected entry shows."""
-        found = self._db.execute("SELECT * FROM decisions WHERE id = ?", (record_id,))  # it may await a migration
-        row = dict(zip((column[0] for column in found.description), found.fetchone(), strict=True))
+        (row,) = self.rows("SELECT * FROM decisions WHERE id = ?", record_id)  # it may await a migration
         linked = f"SELECT a.kind, coalesce(s.current, a.target) FROM anchors a {_FOLLOWED} WHERE a.decision_id = ?"
-        targets = self._rows(f"{linked} ORDER BY 2", self._worktree, record_id)
+        targets = self._rows(f"{linked} ORDER BY 2", self.worktree, record_id)
         files = [target for kind, target in targets if kind in anchors.PATH_KINDS]
         return (
             row
@@ -218,12 +235,30 @@ class Index:
             )
         ]
 
+    def query(self, sql: str, *parameters: object) -> list[Any]:
+        """No rows where the store awaits the migration that it needs."""
+        return list(self._if_migrated(sql, parameters) or ())
+
+    def rows(self, sql: str, *parameters: object) -> list[dict[str, Any]]:
+        """The same, by the columns' names."""
+        found = self._if_migrated(sql, parameters)
+        names = [column[0] for column in found.description] if found else []
+        return [dict(zip(names, row, strict=True)) for row in found or ()]
+
+    def _if_migrated(self, sql: str, parameters: tuple[object, ...]) -> sqlite3.Cursor | None:
+        try:
+            return self._db.execute(sql, parameters)
+        except sqlite3.OperationalError as error:
+            if "no such" in str(error):
+                return None
+            raise
+
     def _entries(self, condition: str, value: str) -> list[Entry]:
         rows = self._rows(
             "SELECT number, id, status,"
             " EXISTS (SELECT 1 FROM anchor_states WHERE decision_id = id AND worktree = ? AND changed),"
             f" superseded_by_id, quality, created_at FROM decisions WHERE {condition}",
-            self._worktree,
+            self.worktree,
             value,
         )
         entries = {row[1]: Entry(row) for row in rows}
@@ -238,14 +273,6 @@ class Index:
 
     def _each(self, select: str, values: Collection[object], *earlier: object) -> list[Any]:
         return self._rows(f"{select} {_IN}", *earlier, json.dumps(list(values))) if values else []
-
-    def _if_migrated(self, sql: str, *parameters: object) -> list[Any]:
-        try:
-            return self._rows(sql, *parameters)
-        except sqlite3.OperationalError as error:
-            if "no such" in str(error):
-                return []
-            raise
 
     def _rows(self, sql: str, *parameters: object) -> list[Any]:
         return self._db.execute(sql, parameters).fetchall()

@@ -15,10 +15,13 @@ from evercontext.store.models import (
     Event,
     RetrievalEvent,
     RetrievalSelection,
+    State,
     Turn,
 )
 
-Row = TypeVar("Row", AgentSession, Candidate, Checkpoint, Decision, Event, RetrievalEvent, RetrievalSelection, Turn)
+Row = TypeVar(
+    "Row", AgentSession, Candidate, Checkpoint, Decision, Event, RetrievalEvent, RetrievalSelection, State, Turn
+)
 
 _NAMES = {
     AgentSession: ("session", "`ec session list` shows them."),
@@ -28,6 +31,7 @@ _NAMES = {
     Event: ("event", "`ec event list` shows them."),
     RetrievalEvent: ("retrieval", "Use the retrieval_event_id of a search."),
     RetrievalSelection: ("selection", "Use one from an injected block or a search result."),
+    State: ("state", "`ec state show --json` gives this branch's."),
     Turn: ("turn", "`ec session show` lists a session's turns."),
 }
 

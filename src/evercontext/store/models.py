@@ -244,6 +244,22 @@ class EventSession(Base):
     session_id: Mapped[str] = _child_of("sessions.id", primary_key=True, index=True)
 
 
+class State(Base):
+    """Where the work on a branch stands, in one clone's words. One that was cleared has no summary."""
+
+    __tablename__ = "states"
+    id: Mapped[str] = mapped_column(primary_key=True)
+    place: Mapped[str]  # the branch; recall/states.py says what stands for a detached HEAD
+    updated_at: Mapped[str]
+    author: Mapped[str]
+    imported: Mapped[bool]
+    by_agent: Mapped[bool]
+    session_id: Mapped[str | None]
+    commit_hash: Mapped[str | None]
+    summary: Mapped[str | None]
+    next_steps: Mapped[list[Any]]
+
+
 # Records: the log, and its fold
 
 
@@ -266,7 +282,10 @@ class Decision(Base):
     """Records of every kind. The small columns come first: ranking reads them without reaching the long ones."""
 
     __tablename__ = "decisions"
-    __table_args__ = (Index("ix_decisions_guarded", "id", sqlite_where=text("forbid != '[]' OR require != '[]'")),)
+    __table_args__ = (
+        Index("ix_decisions_guarded", "id", sqlite_where=text("forbid != '[]' OR require != '[]'")),
+        Index(None, "kind", "status", "created_at"),  # the brief counts and orders by it
+    )
     number: Mapped[int] = mapped_column(primary_key=True)  # explicit, so that VACUUM keeps the full-text rowids
     id: Mapped[str] = mapped_column(unique=True)
     kind: Mapped[str] = mapped_column(index=True)

@@ -26,6 +26,7 @@ from evercontext.store.models import (
     Fix,
     Mention,
     RetrievalSelection,
+    State,
     ToolCall,
     Turn,
 )
@@ -55,6 +56,8 @@ def erase(db: Session, record_ids: Collection[str]) -> None:
     for ids in log.chunks(named(wire.EVENT)):
         search_index.drop_texts(db, Event, Event.id.in_(ids))
         db.execute(delete(Event).where(Event.id.in_(ids)))
+    for ids in log.chunks(named(wire.STATE)):
+        db.execute(delete(State).where(State.id.in_(ids)))
     for ids in log.chunks(records):
         db.execute(delete(ContextApplication).where(ContextApplication.source_id.in_(ids)))
         db.execute(delete(RetrievalSelection).where(RetrievalSelection.result_id.in_(ids)))
@@ -76,6 +79,7 @@ def _erase_sessions(db: Session, ids: Sequence[str]) -> None:
     _disown(db, Edit.session_id.in_(ids))
     _unquote(db, CandidateSource.session_id.in_(ids))
     db.execute(delete(ContextApplication).where(ContextApplication.session_id.in_(ids)))
+    db.execute(delete(State).where(State.session_id.in_(ids)))
     search_index.drop_texts(db, Turn, Turn.session_id.in_(ids))
     search_index.drop_texts(db, AgentSession, AgentSession.id.in_(ids))
     db.execute(delete(AgentSession).where(AgentSession.id.in_(ids)))

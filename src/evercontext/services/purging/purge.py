@@ -31,10 +31,10 @@ from evercontext.services.purging.selection import KINDS, MODELS, Pattern, Selec
 from evercontext.services.sharing import sync
 from evercontext.services.sharing.destinations import destinations, sync_lock
 from evercontext.store import log, meta
-from evercontext.store.models import AgentSession, Assessment, Candidate, Checkpoint, OperationRow, Turn
+from evercontext.store.models import AgentSession, Assessment, Candidate, Checkpoint, OperationRow, State, Turn
 
 _KEPT = ("decision", "candidate")  # a candidate from a session goes with its turn
-_IF_ANY = ("event", "candidate", "assessment")  # only then does the summary name these
+_IF_ANY = ("event", "candidate", "assessment", "state")  # only then does the summary name these
 
 
 @dataclass(frozen=True)
@@ -175,6 +175,7 @@ def _widen(db: Session, chosen: Selection) -> None:
         )
         saved = select(Checkpoint.id).where(Checkpoint.session_id.in_(ids), Checkpoint.kind != COMMIT)
         chosen.ids["checkpoint"] |= set(db.scalars(saved))
+        chosen.ids["state"] |= set(db.scalars(select(State.id).where(State.session_id.in_(ids))))
 
 
 def _widen_to_assessments(db: Session, chosen: Selection, *, keep_lessons: bool) -> None:
@@ -200,6 +201,7 @@ def _describe(db: Session, kind: str, ids: set[str]) -> list[Data]:
         "turn": lambda row: (row.user_message, row.imported is not None),
         "decision": lambda row: (row.title, row.id not in ours and row.source != GLOBAL),
         "event": lambda row: (row.title, False),
+        "state": lambda row: (f"{row.place}: {row.summary or 'cleared'}", row.imported),
         "candidate": lambda row: (row.fields.get("title"), False),
         "assessment": lambda row: (row.impact_summary or row.subject or row.verdict, row.logged and row.id not in ours),
         "checkpoint": lambda row: (row.message + " (with saved files)" * bool(row.snapshot), row.imported),

@@ -17,7 +17,7 @@ from evercontext.services import sessions
 from evercontext.services.project import Project
 from evercontext.services.purging import selection
 from evercontext.services.purging.selection import Pattern, Selection
-from evercontext.services.sharing import receiving
+from evercontext.services.sharing import receiving, shared_states
 from evercontext.services.sharing.destinations import destinations
 from evercontext.store.models import Candidate, CandidateSource, Turn
 
@@ -103,6 +103,8 @@ def _is_on(project: Project, branch: shadow.Branch, chosen: Selection) -> bool:
         names = {wire.file_name(row.session_id) for row in selection.rows(db, "turn", chosen.ids["turn"])}
     names |= {*map(wire.file_name, chosen.ids["session"]), *chosen.ids["checkpoint"], *chosen.ids["decision"]}
     names |= chosen.ids["assessment"]
+    if shared_states.are_on(branch, chosen.ids["state"]):
+        return True
     return any(not names.isdisjoint((*session_files.names_in(path), wire.ids_in(path)[0])) for path in branch.files)
 
 

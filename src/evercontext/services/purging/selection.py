@@ -39,12 +39,13 @@ from evercontext.store.models import (
     OperationRow,
     Sighting,
     SourceFile,
+    State,
     SymbolRow,
     ToolCall,
     Turn,
 )
 
-KINDS = ("session", "turn", "match", "decision", "checkpoint", "candidate", "assessment", "event")
+KINDS = ("session", "turn", "match", "decision", "checkpoint", "candidate", "assessment", "event", "state")
 MODELS: dict[str, Any] = {
     "session": AgentSession,
     "turn": Turn,
@@ -53,6 +54,7 @@ MODELS: dict[str, Any] = {
     "candidate": Candidate,
     "assessment": Assessment,
     "event": Event,
+    "state": State,
 }
 
 _MADE = {
@@ -63,6 +65,7 @@ _MADE = {
     "candidate": Candidate.created_at,
     "assessment": Assessment.created_at,
     "event": Event.updated_at,
+    "state": State.updated_at,
 }
 _SECONDS = 10  # for the pattern, on one text
 
@@ -106,7 +109,7 @@ class Selection:
 
     def record_ids(self) -> list[str]:
         prefixes = {"session": wire.SESSION, "turn": wire.TURN, "checkpoint": wire.CHECKPOINT, "decision": ""}
-        prefixes |= {"assessment": "", "event": wire.EVENT}
+        prefixes |= {"assessment": "", "event": wire.EVENT, "state": wire.STATE}
         return [
             prefixes[kind] + (wire.file_name(each) if kind == "session" else each)
             for kind in prefixes  # a candidate is this clone's alone, and needs no tombstone
@@ -170,6 +173,7 @@ def by_pattern(project: Project, db: Session, pattern: Pattern) -> Selection:
     told = AgentSession.session_title, AgentSession.branch, AgentSession.intent
     chosen.ids["session"] = {row.id for row in matching(1, AgentSession.id, *told)} - explained
     chosen.ids["event"] = {row.id for row in matching(1, Event.id, Event.title, Event.description)}
+    chosen.ids["state"] = {row.id for row in matching(1, State.id, State.place, State.summary, State.next_steps)}
     described = Checkpoint.message, Checkpoint.files, Checkpoint.git_branch
     chosen.ids["checkpoint"] = {
         row.id

@@ -24,6 +24,7 @@ _OF_RECORDS = (
 _OF_SESSIONS = (
     "SELECT count(*), max(last_activity_at) FROM sessions",
     "SELECT count(*), sum(lost), max(created_at) FROM checkpoints",
+    "SELECT id, updated_at FROM states WHERE NOT imported",
 )
 
 

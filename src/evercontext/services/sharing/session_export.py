@@ -16,6 +16,7 @@ from evercontext.git.shadow import Branch, Changes
 from evercontext.services import sessions
 from evercontext.services.checkpoint_views import BEFORE_RESTORE, SESSION_END
 from evercontext.services.privacy import Privacy
+from evercontext.services.sharing import shared_states
 from evercontext.services.sharing.session_import import meta_of
 from evercontext.store.models import AgentSession, Checkpoint
 
@@ -27,9 +28,11 @@ class SessionExport:
         self._db, self._branch, self._privacy, self._erased = db, branch, privacy, erased
         self._erased_turns = {each.removeprefix(wire.TURN) for each in erased if each.startswith(wire.TURN)}
         self._changes: Changes = {}
+        self._states: Fields = {}
         self.shared: dict[str, str] = {}  # for each session that was written, the activity that it reaches to
 
     def add_ours(self) -> None:
+        self._states = shared_states.ours(self._db, self._privacy)
         for row in self._db.scalars(select(AgentSession).where(AgentSession.worktree != sessions.ELSEWHERE)):
             name = wire.file_name(row.id)
             is_there = row.shared_at == row.last_activity_at and session_path(name, META) in self._branch.files
@@ -61,9 +64,12 @@ class SessionExport:
         """With the manifest brought into line."""
         changes = self._branch.real(self._changes)
         with suppress(wire.UnreadableError):
-            if changes:
-                stored = dict(self._branch.read([MANIFEST])).get(MANIFEST, b"{}")
-                changes[MANIFEST] = wire.dump(_manifest(session_files.read_manifest(wire.content(stored)), changes))
+            if changes or self._states or self._erased:
+                data = dict(self._branch.read([MANIFEST])).get(MANIFEST, b"{}")
+                stored = session_files.read_manifest(wire.content(data))
+                with_states = shared_states.merged(stored, self._states, self._erased)
+                if changes or with_states != stored:
+                    changes[MANIFEST] = wire.dump(_manifest(with_states, changes))
         return changes
 
     def _branch_files(self, name: str) -> dict[str, bytes | wire.UnreadableError]:

@@ -18,6 +18,7 @@ from evercontext.git.shadow import Branch
 from evercontext.services import sessions
 from evercontext.services.checkpoint_views import COMMIT, MANUAL, SESSION_END
 from evercontext.services.project import Progress, Project
+from evercontext.services.sharing import shared_states
 from evercontext.store import log, search_index
 from evercontext.store.models import AgentSession, Checkpoint, Turn
 
@@ -47,7 +48,8 @@ def receive(
                         db, session_files.read_checkpoint(checkpoint, wire.content(data))
                     )
                 elif name is None:
-                    session_files.read_manifest(wire.content(data))
+                    if odd := shared_states.receive(db, session_files.read_manifest(wire.content(data)), erased):
+                        skipped[path] = f"has {counted(odd, 'state')} that cannot be read"
                 elif path.endswith(META):
                     meta = session_files.read_meta(name, wire.content(data))
                     metas[name] = meta["id"]

@@ -1,0 +1,40 @@
+"""The tools that carry work from one session or agent to the next, and the brief as a resource."""
+
+from typing import Literal
+
+from mcp.server.mcpserver import Context
+from mcp.server.mcpserver.exceptions import ResourceError
+
+from evercontext.errors import EcError
+from evercontext.mcp.tool_set import Repos, ToolSet, writes
+from evercontext.services import briefing, handoff, states
+from evercontext.services.opening import open_project
+from evercontext.services.project import Data
+
+BRIEF_URI = "evercontext://brief"
+
+
+class ContinuityTools(ToolSet):
+    def ec_brief(self, context: Context, repos: Repos = None) -> Data:
+        """What a session starts with: the user's rules, this branch's state, open work, decisions and the map."""
+        return self._read(context, repos, briefing.brief)
+
+    @writes
+    def ec_state_update(self, context: Context, summary: str, next: list[str] | str | None = None) -> Data:
+        """Replace this branch's state, which the next session starts with. Call it when you leave work unfinished."""
+        with self._open(context) as (project, caller):
+            return states.update_state(project, caller, summary, [next] if isinstance(next, str) else next or ())
+
+    def ec_handoff(
+        self, context: Context, detail: Literal["brief", "normal", "full"] = "normal", repos: Repos = None
+    ) -> Data:
+        """Markdown with which another agent or person carries on. It holds nothing private."""
+        return self._read(context, repos, lambda project, _: handoff.handoff(project, detail))
+
+    def read_brief(self) -> str:
+        """The rules, state, open work, decisions and map that a session starts with."""
+        try:
+            with open_project(self._start) as project:
+                return briefing.brief_markdown(project, shareable=False)
+        except (EcError, OSError) as error:
+            raise ResourceError(str(error)) from error

@@ -1,0 +1,63 @@
+"""The records that bear on the work in hand. The ranker is loaded only if there are any."""
+
+from __future__ import annotations
+
+from evercontext.domain.lifecycle import Visibility
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+
+    from evercontext.config import Config
+    from evercontext.recall.index import Index
+    from evercontext.recall.ranker import Hit
+
+_LESSONS_AT_START, _LAST_COMMITS = 3, 3
+
+
+def at_start(
+    index: Index, settings: Config, uncommitted: Callable[[], list[str]], *, decisions: bool, lessons: bool
+) -> list[Hit]:
+    """The decisions on what is uncommitted or was lately assessed, and a few lessons. Any `top_k` has both."""
+    with_decisions, with_lessons = decisions and index.has_anchors(), lessons and index.has_lessons()
+    if not (with_decisions or with_lessons):
+        return []
+    paths, hours = uncommitted(), settings.integer("decisions.assessment_lookback_hours")
+    assessed, limit = index.recent_assessments(hours), settings.integer("decisions.injection.top_k")
+    hits = governing(index, paths, 0, linked_to=assessed) if with_decisions and (paths or assessed) else []
+    taught = index.lessons([hit.entry.id for hit in hits])
+    decided = [hit for hit in hits if hit.entry.id not in taught]
+    learned = _lessons(index, paths, hours) if with_lessons else []
+    first = max(limit - len(learned), (limit + 1) // 2)
+    return [*decided[:first], *learned, *decided[first:]]
+
+
+def _lessons(index: Index, paths: list[str], hours: int) -> list[Hit]:
+    """Those on uncommitted files, then on the files of the last commits, and then the new ones."""
+    found: dict[str, Hit] = {}
+    for files in (paths, index.recently_committed(hours, _LAST_COMMITS)):
+        hits = governing(index, files, 0) if files and index.anchored(files[:200], ()) else []
+        taught = index.lessons([hit.entry.id for hit in hits])
+        found |= {hit.entry.id: hit for hit in hits if hit.entry.id in taught - found.keys()}
+    new = [(name, 0.5) for name in index.recent_lessons(hours) if name not in found]
+    return [*found.values(), *(named(index, new) if new else ())][:_LESSONS_AT_START]
+
+
+def named(index: Index, scores: list[tuple[str, float]]) -> list[Hit]:
+    """Those of the decisions that are still in force."""
+    from evercontext.recall.confidence import Evidence
+    from evercontext.recall.ranker import Hit
+
+    entries = ((index.entry(name), score) for name, score in scores)
+    in_force = [(entry, score) for entry, score in entries if entry and entry.status in ("fresh", "stale")]
+    return [Hit(entry, entry, score, Evidence((0.0, 0.0, 0), None, 0, 1)) for entry, score in in_force]
+
+
+def governing(index: Index, paths: list[str], shown: int, task: str = "", linked_to: Sequence[str] = ()) -> list[Hit]:
+    from evercontext.recall.ranker import Signals, rank
+
+    linked = {number for number, _ in index.anchored(paths, ())} if task else None
+    hits = rank(
+        index, Signals(task, paths, linked_to), Visibility(), lambda proof, _: bool(proof.anchors), shown + 30
+    ).hits
+    return [hit for hit in hits if linked is None or hit.matched.number in linked]  # not those of paths in the task

@@ -1,0 +1,139 @@
+"""The last session on a branch: its goal, files and open ends. Its latest events may still be in the inbox."""
+
+from __future__ import annotations
+
+import json
+
+from evercontext import inbox
+from evercontext.domain import clock
+from evercontext.domain.text import clip_bytes, one_line
+from evercontext.recall import open_ends
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from evercontext.inbox import Event
+    from evercontext.locations import Locations
+    from evercontext.recall.audience import Audience
+    from evercontext.recall.index import Index
+
+    Data = dict[str, Any]
+
+UNDER_WAY = "Its last turn has not ended: it was cut short, or is still under way."
+
+_QUEUED, _FILES, _QUOTE = 100, 200, 300
+_CUT_SHORT = {
+    "interrupted": "Its last turn was interrupted.",
+    "failed": "Its last turn failed.",
+    "in_progress": UNDER_WAY,
+}
+
+
+def last_session(index: Index, locations: Locations, branch: str | None, audience: Audience) -> Data | None:
+    """On a detached HEAD, the last one in this worktree that was on no branch either."""
+    here = "branch = ?" if branch else "branch IS NULL AND worktree = ?"
+    stored = index.query(
+        f"SELECT id FROM sessions WHERE {here} AND total_turns ORDER BY last_activity_at DESC LIMIT 1",
+        branch or locations.worktree_key,
+    )
+    queued = _queued(locations, branch)
+    prompted = [event["session"] for event in queued if event["type"] == "prompt"]
+    if not (name := prompted[-1] if prompted else stored[0][0] if stored else None):
+        return None
+    found = _stored(index, name)
+    for event in queued:
+        if event["session"] == name:
+            _apply(found, event)
+    return _described(found, audience)
+
+
+def _stored(index: Index, name: str) -> Data:
+    turns = "FROM turns WHERE session_id = ? AND turn_number IS NOT NULL ORDER BY timestamp"
+    first = [row[0] for row in index.query(f"SELECT user_message {turns} LIMIT 3", name)]
+    names = ("turn_id", "prompt_at", "status", "prompt", "reply")
+    last = index.query(f"SELECT id, timestamp, turn_status, user_message, assistant_summary {turns} DESC LIMIT 1", name)
+    found: Data = dict(zip(names, last[0] if last else (None, "", "", "", ""), strict=True))
+    paths = index.query(
+        "SELECT file FROM (SELECT file, timestamp FROM tool_calls WHERE session_id = ?1 AND edited AND file IS NOT NULL"
+        " UNION ALL SELECT path, timestamp FROM edits WHERE session_id = ?1)"
+        " GROUP BY file ORDER BY max(timestamp) DESC LIMIT ?2",
+        name,
+        _FILES,
+    )
+    call = index.query(
+        "SELECT status, coalesce(detail, file, tool) FROM tool_calls WHERE turn_id = ? ORDER BY number DESC LIMIT 1",
+        found["turn_id"],
+    )
+    about = index.query("SELECT session_type, ended_at FROM sessions WHERE id = ?", name) or [(None, None)]
+    return found | {
+        "id": name,
+        "agent": about[0][0],
+        "ended": bool(about[0][1]),
+        "first": first,
+        "files": [row[0] for row in paths],
+        "failed_call": call[0][1] if call and call[0][0] == "failed" else None,
+        "raw": False,
+    }
+
+
+def _queued(locations: Locations, branch: str | None) -> list[Event]:
+    found = []
+    for name in inbox.pending(locations)[-_QUEUED:]:
+        try:
+            event = json.loads(inbox.read(locations, name) or b"")
+            is_here = event["branch"] == branch and (branch or event["worktree"] == locations.worktree_key)
+            if is_here and not event["session"].startswith(inbox.PROBE_SESSION):
+                found.append(event)
+        except (ValueError, LookupError, TypeError, AttributeError):  # it has just been stored, or is no session's
+            continue
+    return found
+
+
+def _apply(found: Data, event: Event) -> None:
+    """Its text is not yet redacted. Only the worker applies the user's own patterns, so with those none is taken."""
+    kind, is_usable = event.get("type"), not event.get("privacy")
+    text = event.get("text", "") if is_usable else ""
+    if kind == "prompt":
+        at = clock.at(event["time"])
+        found |= {"prompt": text, "reply": "", "status": "in_progress", "prompt_at": at, "turn_id": None}
+        found |= {"first": [*found["first"], text][:3], "agent": event["host"], "ended": False, "raw": True}
+        found["failed_call"] = None
+    elif kind == "stop" and found["status"] == "in_progress":
+        found |= {"reply": text, "status": "failed" if event["failed"] else "completed", "raw": True}
+    elif kind == "tool" and found["status"] == "in_progress":
+        failed_call = (event["detail"] or event["tool"]) if event["failed"] and is_usable else None
+        found |= {"failed_call": failed_call, "raw": True}
+        if is_usable and event["edited"] and event["file"] and not event["failed"]:
+            found["files"] = list(dict.fromkeys([event["file"], *found["files"]]))
+    elif kind == "session_end":
+        found["ended"] = True
+
+
+def _described(found: Data, audience: Audience) -> Data:
+    def whole(text: str | None) -> str:
+        if text and found["raw"]:
+            from evercontext.domain.redaction import redact
+
+            text = redact(text)
+        return audience.quote(text) if text else ""
+
+    def short(text: str) -> str:
+        return clip_bytes(one_line(text[: 4 * _QUOTE]), _QUOTE)
+
+    goal = next((each for each in found["first"] if len(each[:200].split()) > 2), [*found["first"], ""][0])
+    status = "interrupted" if found["ended"] and found["status"] == "in_progress" else found["status"]
+    reply = whole(found["reply"])
+    ends = [_CUT_SHORT[status]] if status in _CUT_SHORT else []
+    ends += [f"Its last tool call failed: {whole(found['failed_call'])}"] if found["failed_call"] else []
+    return {
+        "session_id": found["id"],
+        "turn_id": found["turn_id"],
+        "agent": found["agent"],
+        "prompt_at": found["prompt_at"],
+        "goal": short(whole(goal)),
+        "last_prompt": short(whole(found["prompt"])) if found["prompt"] != goal else "",
+        "last_reply": short(reply.strip().partition("\n\n")[0]),
+        "files": [each for each in map(whole, audience.files(found["files"])) if each],
+        "open_ends": [short(each) for each in (*ends, *open_ends.of_reply(reply))],
+    }

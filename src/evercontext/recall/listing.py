@@ -1,0 +1,58 @@
+"""The records that are in force, as rows and as lines of a list."""
+
+from __future__ import annotations
+
+import json
+
+from evercontext.recall.block import as_data
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Collection
+    from typing import Any
+
+    from evercontext.recall.audience import Audience
+    from evercontext.recall.index import Index
+
+    Data = dict[str, Any]
+
+CURRENT = "status IN ('fresh', 'stale')"
+OPEN = "kind IN ('requirement', 'question')"
+_NEWEST = "ORDER BY created_at DESC"
+_HAS_REASONS = "rationale IS NOT NULL OR rejected_alternatives != '[]'"
+_PUBLIC = "NOT private AND source != 'global'"
+
+
+def current(index: Index, audience: Audience, which: str, limit: int = -1, through: str = "") -> list[Data]:
+    """The newest first. `through` names the index to use. `text` is a note's own words, and otherwise the title."""
+    source = f"decisions INDEXED BY {through}" if through else "decisions"
+    rows = index.rows(f"SELECT * FROM {source} WHERE {_where(audience, which)} {_NEWEST} LIMIT ?", limit)
+    return [row | {"text": audience.clean(row.get("text") or row["title"])} for row in rows]
+
+
+def titles(
+    index: Index, audience: Audience, which: str, limit: int = -1, among: Collection[str] | None = None
+) -> list[Data]:
+    """The newest first, without reading their texts. `rationale` only tells whether there is more than a title."""
+    drifted = "EXISTS (SELECT 1 FROM anchor_states WHERE decision_id = id AND worktree = ? AND changed)"
+    columns = f"id, kind, title, origin, status = 'stale' OR {drifted} AS stale, {_HAS_REASONS} AS rationale"
+    if among is None:  # the numbers first, or every row would be read to be sorted
+        chosen = f"number IN (SELECT number FROM decisions WHERE {_where(audience, which)} {_NEWEST} LIMIT {limit})"
+        return index.rows(f"SELECT {columns} FROM decisions WHERE {chosen} {_NEWEST}", index.worktree)
+    named = "json_each(?) CROSS JOIN decisions ON decisions.id = value"
+    listed = f"(SELECT decisions.*, key FROM {named}) WHERE {_where(audience, which)} ORDER BY key"
+    return index.rows(f"SELECT {columns} FROM {listed}", index.worktree, json.dumps(list(among))) if among else []
+
+
+def count(index: Index, audience: Audience, which: str) -> int:
+    return int(index.query(f"SELECT count(*) FROM decisions WHERE {_where(audience, which)}")[0][0])
+
+
+def as_item(text: str) -> str:
+    """After a bullet, a `#` would still make a heading, and backticks a block of code."""
+    line = as_data(text)
+    return "\\" * line.lstrip("-*+> ").startswith(("#", "```", "~~~")) + line
+
+
+def _where(audience: Audience, which: str) -> str:
+    return f"{which} AND {CURRENT}" + f" AND {_PUBLIC}" * audience.outside

@@ -1,0 +1,109 @@
+"""The rules that the user has accepted, word for word."""
+
+from __future__ import annotations
+
+import re
+from binascii import crc32
+
+from evercontext.domain import notes
+from evercontext.domain.text import clip_bytes, printable
+from evercontext.recall import listing
+from evercontext.recall.block import as_data
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from evercontext.recall.audience import Audience
+    from evercontext.recall.index import Index
+
+HEADING = "## Rules\n\nThe user's own rules, word for word. Follow them.\n\n"
+
+_LATER = "\n{:,} more had no room here; ec_handoff lists them all.\n"
+_LONGEST = 9_000  # bytes. A host takes no more in one reply
+# How the tags start in which hosts wrap what they tell their models.
+_OF_HOSTS = (
+    *("system", "human", "assistant", "developer", "antml", "function_", "tool_", "hook", "instructions"),
+    *("user-prompt", "user_instr", "user_query", "environment_context", "evercontext"),
+)
+_TAG = r"<(\s*/\s*)?([A-Za-z|][\w:-]*)"
+_STRUCTURE = r"(?m)^([ \t>*+-]*)(#+(?:[ \t]|$))|^([ \t]*)([-=]+[ \t]*$)"
+
+
+class Rule:
+    """`mark` stands for this wording of it in a context."""
+
+    def __init__(self, index: Index, record: dict[str, Any], audience: Audience) -> None:
+        self.id: str = record["id"]
+        limits = {
+            "when": audience.clean(record.get("when") or ""),
+            "scope": audience.clean(record["scope"] or ""),
+            "files": ", ".join(audience.files(index.content(self.id)["files"])),
+        }
+        about = [
+            f"`{self.id[:8]}`",
+            *(f"{name}: {clip_bytes(as_data(text), 300)}" for name, text in limits.items() if text),
+        ]
+        text = verbatim(record["text"])
+        self.line = f"- {text}" + ("\n" if "\n" in text else " ") + f"({'; '.join(about)})\n"
+        self.mark = f"{crc32(self.line.encode()):x}"
+
+    def noting(self, remark: str) -> str:
+        return f"{self.line[:-2]}; {remark})\n"
+
+
+def in_force(index: Index, audience: Audience) -> tuple[list[Rule], list[str]]:
+    """The accepted ones, oldest first, and the ids of those that wait for the user."""
+    found = listing.current(index, audience, "kind = 'rule'")[::-1]
+    known = [each for each in found if "accepted" in each]  # a store that awaits its migration cannot tell
+    accepted = [each for each in known if notes.is_binding(each["kind"], each["status"], each["accepted"])]
+    waiting = [each["id"] for each in known if notes.is_waiting(each["kind"], each["status"], each["accepted"])]
+    return [Rule(index, each, audience) for each in accepted], waiting
+
+
+def accepted_ids(index: Index) -> set[str]:
+    return {row[0] for row in index.query(notes.ACCEPTED_RULES)}
+
+
+def news(rules: list[Rule], had: dict[str, str], room: int, *, counts: bool = True) -> tuple[str, dict[str, str]]:
+    """What a context with these marks lacks, and the marks of that. No rule is cut: it waits for a reply with room.
+
+    An empty mark is that of a rule that no longer holds.
+    """
+    gone = sorted(had.keys() - {rule.id for rule in rules})[:20]
+    ending = f"\nNo longer in force: the rule {', '.join(f'`{name[:8]}`' for name in gone)}.\n" * bool(gone)
+    marks, lines, later = dict.fromkeys(gone, ""), [], 0
+    room -= len(HEADING) + len(ending) + len(_LATER) * counts
+    for rule in (rule for rule in rules if had.get(rule.id) != rule.mark):
+        line = rule.noting("it replaces its earlier wording") if rule.id in had else rule.line
+        if len(line.encode()) > _LONGEST:
+            line = f"- A rule is too long to be given here. Read it with ec_decision_get (`{rule.id[:8]}`).\n"
+        if len(line.encode()) > room:
+            later += 1
+            continue
+        lines.append(line)
+        marks[rule.id], room = rule.mark, room - len(line.encode())
+    ending += _LATER.format(later) * bool(later and counts)
+    return (HEADING + "".join(lines) + ending if lines else ending.lstrip()), marks
+
+
+def verbatim(text: str) -> str:
+    """But for what would start a heading, leave a block of code open, or pass for a host's tag or close one."""
+    text, opened = printable(text).strip(), list[str]()
+
+    def tag(found: re.Match[str]) -> str:
+        name = found[2].lower()
+        is_safe = not name.startswith((*_OF_HOSTS, "|")) and (not found[1] or name in opened)
+        if not found[1]:
+            opened.append(name)
+        elif is_safe:
+            opened.remove(name)
+        return found[0] if is_safe else "‹" + found[0][1:]
+
+    if "<" in text:
+        text = re.sub(_TAG, tag, text)
+    if "\n" in text or "#" in text:
+        text = re.sub(_STRUCTURE, r"\1\3\\\2\4", text)
+    for fence in ("```", "~~~"):
+        text += f"\n{fence}" * (sum(line.lstrip().startswith(fence) for line in text.split("\n")) % 2)
+    return text
