@@ -15,6 +15,8 @@ from evercontext.cli.repositories import Everywhere, Repos, Scope, table
 from evercontext.domain import origins
 from evercontext.domain.anchors import COMMIT, PATH_KINDS
 from evercontext.domain.lifecycle import MAX_HOPS
+from evercontext.domain.notes import RULE
+from evercontext.domain.records import DECISION
 from evercontext.domain.text import clip, one_line
 from evercontext.services import decision_views, retrieval
 from evercontext.services.decision_history import decision_history
@@ -37,6 +39,8 @@ Assessments = Annotated[
 Stale = Annotated[bool, typer.Option(help="Show stale decisions, at 0.85 of their score.")]
 Superseded = Annotated[bool, typer.Option(help="Show superseded decisions themselves.")]
 Contradicted = Annotated[bool, typer.Option(help="Show contradicted decisions.")]
+
+_THROUGH = {"mcp": " (an agent, over MCP)", "agent-shell": " (an agent, from its shell)"}
 
 
 @app.command("list", epilog=example("ec decision list --file src/webhooks/send.py"))
@@ -181,14 +185,24 @@ def show_decision(decision: Data, *, brief: bool = False) -> None:
         for each in decision["recent_outcomes"]
         if each["note"] and not each["inferred"]
     ]
-    say(decision["title"], "bold")
+    cited = decision.get("evidence") or [{"reference": each} for each in decision["supporting_evidence"]]
+    say(decision["text"] or decision["title"], "bold")
     output.fields(
         [
             ("ID", decision["id"]),
             ("Repository", decision.get("repo_name")),
+            ("Kind", None if decision["kind"] == DECISION else decision["kind"]),
             ("Status", decision["staleness_status"]),
+            ("Closed with", decision["closed_note"]),
+            ("Injected", _injection(decision)),
+            ("Private", ("in all your repositories" if decision["global"] else "to this clone") * decision["private"]),
             ("Successor", successor and f"{short(successor['id'])} {successor['title']}"),
-            ("Made", f"{local_time(decision['created_at'])} by {decision['author']}"),
+            (
+                "Made",
+                f"{local_time(decision['created_at'])} by {decision['author']}{_THROUGH.get(decision['source'], '')}",
+            ),
+            ("Approved by", decision["approved_by"]),
+            ("Review by", decision["review_by"]),
             ("Source", (place := origins.place(origin)) and place + declared),
             ("When", decision["when"]),
             ("Scope", decision["scope"]),
@@ -198,7 +212,8 @@ def show_decision(decision: Data, *, brief: bool = False) -> None:
             ("Forbids", "\n".join(decision["forbid"])),
             ("Requires", "\n".join(decision["require"])),
             ("Enforced", ("once you accept it" if decision["awaits_acceptance"] else "yes") * decision["enforce"]),
-            ("Evidence", "\n".join(map(str, decision["supporting_evidence"]))),
+            ("Evidence", "\n".join(_stated(each, "reference") for each in cited)),
+            ("Attachments", "\n".join(_stated(each, "path") for each in decision["attachments"])),
             ("Files", "\n".join(_link(each, str) for each in decision["links"] if each["kind"] in PATH_KINDS)),
             ("Commits", ", ".join(_link(each, short) for each in decision["links"] if each["kind"] == COMMIT)),
             ("Checkpoints", ", ".join(map(short, decision["checkpoints"]))),
@@ -206,6 +221,16 @@ def show_decision(decision: Data, *, brief: bool = False) -> None:
             ("Outcomes", "\n".join([tally, *notes])),
         ]
     )
+
+
+def _injection(record: Data) -> str | None:
+    if record["kind"] == RULE and record["awaits_acceptance"] and not record["always_injected"]:
+        return "when it is relevant; always, once you accept it"
+    return "always" if record["always_injected"] else None
+
+
+def _stated(item: Data, name: str) -> str:
+    return str(item[name]) + (f" ({item['state']})" if "state" in item and item.get("kind") != "text" else "")
 
 
 def _link(link: Data, shorten: Callable[[str], str]) -> str:

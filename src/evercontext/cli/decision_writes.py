@@ -19,6 +19,7 @@ from evercontext.services.decisions import Links
 from evercontext.services.guards import acceptance
 from evercontext.services.project import Data
 from evercontext.services.sessions import shell_caller
+from evercontext.services.verifying import secrets
 
 app = typer.Typer()
 
@@ -37,6 +38,7 @@ Require = Annotated[
 Enforce = Annotated[
     bool | None, typer.Option("--enforce/--no-enforce", help="Deny an agent's edit that would violate those.")
 ]
+Private = Annotated[bool, typer.Option("--private", help="Keep it in this clone: never synced or exported.")]
 Checkpoints = Annotated[
     list[str] | None, typer.Option("--checkpoint", metavar="ID", help="A checkpoint's id. Repeatable.")
 ]
@@ -64,12 +66,13 @@ def create(
     enforce: Enforce = None,
     as_json: AsJson = False,
     when: When = None,
+    private: Private = False,
 ) -> None:
     """Record a decision."""
     fields = {"rationale": _body(rationale, body_file), "scope": scope, "rejected_alternatives": rejected, "tags": tags}
     fields["when"] = when
     with current_project() as project:
-        guard = {"forbid": forbid, "require": require, "enforce": enforce}
+        guard = {"forbid": forbid, "require": require, "enforce": enforce, "private": private or None}
         made = decisions.create_decision(
             project, shell_caller(project), title, _links(files, commits), **fields, **guard
         )
@@ -111,6 +114,18 @@ def accept(
     """Let a guard that came from a teammate or an agent deny edits in this clone."""
     with current_project() as project:
         emit(acceptance.accept(project, shell_caller(project), decision_id, revoke=revoke), as_json, show_decision)
+
+
+@app.command(epilog=example("ec decision redact 7f791f28"))
+def redact(
+    decision_id: DecisionId,
+    personal: Annotated[bool, typer.Option("--personal", help="Also e-mail addresses and phone numbers.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Take what today's patterns call a secret out of every version of a decision or a note."""
+    with current_project() as project:
+        now = secrets.redact(project, shell_caller(project), decision_id, personal=personal)
+    emit(now, as_json, lambda _: say(f"Redacted {short(now['id'])}." if now["redacted"] else "Nothing to redact."))
 
 
 @app.command(epilog=example("ec decision link 7f791f28 --file src/queue.py --commit HEAD"))

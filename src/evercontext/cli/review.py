@@ -1,10 +1,11 @@
-"""`ec review`: one key for each candidate, then for each stale decision."""
+"""`ec review`: one key for each candidate, stale decision, guard, waiting rule and note that is due."""
 
 from __future__ import annotations
 
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -14,10 +15,12 @@ from evercontext.cli.candidates import SOURCE_HELP, show_candidate
 from evercontext.cli.decision_reads import show_decision
 from evercontext.cli.decision_writes import show_check
 from evercontext.cli.environment import current_project, example
-from evercontext.cli.output import AsJson, emit, say, warn
+from evercontext.cli.output import AsJson, emit, say, short, warn
 from evercontext.domain import findings, lifecycle
+from evercontext.domain.notes import DONE, RETIRED, RULE
+from evercontext.domain.records import DECISION
 from evercontext.errors import InvalidInputError, NotFoundError
-from evercontext.services import decision_views, staleness
+from evercontext.services import decision_views, note_changes, notes, staleness
 from evercontext.services.candidates import holding, mining, views
 from evercontext.services.candidates import review as reviewing
 from evercontext.services.guards import acceptance
@@ -30,34 +33,45 @@ _EVERYTHING = 1_000_000
 _SKIP, _QUIT = "s", "q"
 _ALWAYS = {_SKIP: "skip", _QUIT: "quit"}
 _ALSO = {"c": "y", " ": _SKIP, "": _QUIT, "\x1b": _QUIT}
+_RECORDS: dict[str, Callable[[Project], list[Data]]] = {
+    "stale": partial(decision_views.list_decisions, status=lifecycle.STALE, limit=_EVERYTHING),
+    "guards": acceptance.waiting,
+    "rules": partial(acceptance.waiting, rules=True),
+    "due": partial(notes.list_notes, status=notes.DUE, limit=_EVERYTHING),
+}
 
 
 class _QuitError(Exception):
     """Each answer so far is already stored."""
 
 
-@app.command(epilog=example("ec review", "ec review --source adr"))
+@app.command(epilog=example("ec review", "ec review --source adr", "ec review --due"))
 def review(
     source: Annotated[str | None, typer.Option(help=f"Only these candidates: {SOURCE_HELP}")] = None,
     min_confidence: Annotated[float, typer.Option(min=0, max=1, help="Leave out the less sure.")] = 0.0,
     as_json: AsJson = False,
+    due: Annotated[bool, typer.Option("--due", help="Only list the notes whose review date has come.")] = False,
 ) -> None:
-    """Go through candidates, then stale decisions and guards to accept, with one key each. --json only lists them."""
+    """Go through candidates, stale decisions, guards, rules and due notes, with one key each. --json lists them."""
     with current_project() as project:
+        if due:
+            emit(notes.list_notes(project, status=notes.DUE, limit=_EVERYTHING), as_json, _show_due)
+            return
         mining.catch_up(project)
         waiting = views.list_candidates(project, source=source, min_confidence=min_confidence, limit=_EVERYTHING)
-        stale = [] if source else decision_views.list_decisions(project, status=lifecycle.STALE, limit=_EVERYTHING)
-        guards = [] if source else acceptance.waiting(project)
-        if as_json or not (waiting or stale or guards):
-            emit(
-                {"candidates": waiting, "stale": stale, "guards": guards},
-                as_json,
-                lambda _: say("Nothing waits for review."),
-            )
+        found = {"candidates": waiting} | {name: [] if source else ask(project) for name, ask in _RECORDS.items()}
+        if as_json or not any(found.values()):
+            emit(found, as_json, lambda _: say("Nothing waits for review."))
             return
         holding.require_reviewer(project, shell_caller(project))
-        kinds = (_candidate, "Candidate", waiting), (_stale, "Stale decision", stale), (_guard, "Guard", guards)
-        steps = [(step, noun, each) for step, noun, items in kinds for each in items]
+        kinds = {
+            "candidates": (_candidate, "Candidate"),
+            "stale": (_stale, "Stale decision"),
+            "guards": (_guard, "Guard"),
+            "rules": (_rule, "Rule"),
+            "due": (_due, "Due for review"),
+        }
+        steps = [(*kinds[name], each) for name, items in found.items() for each in items]
         done = _walk(project, steps)
     left = len(steps) - done.total()
     say("\n" + ", ".join([*(f"{count:,} {what}" for what, count in done.items()), f"{left:,} left"]) + ".", "bold")
@@ -89,6 +103,8 @@ def _candidate(project: Project, candidate_id: str) -> str | None:
     if key != _SKIP:
         title = typer.prompt("Title", default=candidate["title"], show_default=False) if key == "e" else None
         reviewing.confirm(project, caller, candidate_id, title=title, supersede=key == "u")
+        if (made := decision_views.get_decision(project, candidate_id))["awaits_acceptance"] and made["kind"] == RULE:
+            _rule(project, candidate_id)
         return "confirmed"
     return None
 
@@ -114,6 +130,35 @@ def _guard(project: Project, decision_id: str) -> str | None:
         return None
     acceptance.accept(project, shell_caller(project), decision_id)
     return "enforced"
+
+
+def _rule(project: Project, rule_id: str) -> str | None:
+    show_decision(shown := notes.get_note(project, rule_id))
+    key, caller = _ask({"y": "always inject it", "n": "retire it"}, {"r": "n"}), shell_caller(project)
+    if key == "y":
+        now = decision_views.get_decision(project, rule_id)
+        if any(now[name] != shown[name] for name in ("title", "text")):
+            raise InvalidInputError("It was reworded meanwhile, and still waits.")
+        note_changes.accept(project, caller, rule_id)
+    elif key == "n":
+        note_changes.close(project, caller, rule_id, RETIRED)
+    return {"y": "accepted", "n": RETIRED}.get(key)
+
+
+def _due(project: Project, note_id: str) -> str | None:
+    show_decision(shown := notes.get_note(project, note_id), brief=True)
+    closing = {} if shown["kind"] == DECISION else {"d": "done", "n": "retire it"}
+    key = _ask({"y": f"still holds; ask again {note_changes.NEXT_REVIEW}", **closing}, {"r": "n"})
+    if key == "y":
+        note_changes.confirm(project, shell_caller(project), note_id)
+    elif key != _SKIP:
+        note_changes.close(project, shell_caller(project), note_id, DONE if key == "d" else RETIRED)
+    return {"y": "kept", "d": DONE, "n": RETIRED}.get(key)
+
+
+def _show_due(found: list[Data]) -> None:
+    rows = [(short(each["id"]), each["kind"], each["review_by"], each["title"]) for each in found]
+    output.table(("ID", "KIND", "DUE", "TEXT"), rows, "Nothing is due for review.")
 
 
 def _ask(choices: dict[str, str], also: dict[str, str]) -> str:

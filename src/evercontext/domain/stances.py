@@ -43,13 +43,13 @@ class Stance:
 
 def stance_of(fields: Mapping[str, Any]) -> Stance:
     title = fields["title"]
-    head, tail = _sides(title)
-    if negation := _NEGATIVE.search(head):
-        head, tail = head[: negation.start()], f"{head[negation.end() :]} {tail}"
-    chosen = _terms(head)
-    rejected = _terms(" ".join([tail, *(each["alternative"] for each in fields.get("rejected_alternatives") or ())]))
-    telling = _terms(" ".join(word for word in words(title) if not is_everyday(word))) | set(_DIGIT.findall(title))
-    said = chosen | rejected | _terms((fields.get("rationale") or "")[:1_500])
+    head, tails = sides_of(title)
+    chosen = terms_of(head)
+    rejected = terms_of(
+        " ".join([*tails, *(each["alternative"] for each in fields.get("rejected_alternatives") or ())])
+    )
+    telling = terms_of(" ".join(word for word in words(title) if not is_everyday(word))) | set(_DIGIT.findall(title))
+    said = chosen | rejected | terms_of((fields.get("rationale") or "")[:1_500])
     return Stance(
         chosen,
         rejected - chosen,
@@ -111,11 +111,23 @@ class Stances(Generic[Key]):
         return next((key for key, other in self.near(stance) if repeats(stance, other, threshold)), None)
 
 
-def _sides(title: str) -> tuple[str, str]:
+def sides_of(title: str) -> tuple[str, list[str]]:
+    """The part that says what is chosen, and those that say what is not."""
+    head, tail = _contrasted(title)
+    if negation := _NEGATIVE.search(head):
+        return head[: negation.start()], [head[negation.end() :], tail]
+    return head, [tail]
+
+
+def is_negative(text: str) -> bool:
+    return bool(_NEGATIVE.search(text))
+
+
+def _contrasted(title: str) -> tuple[str, str]:
     if found := _CONTRAST.search(title) or _OVER.match(title):
         return found[1] if found.groups() else title[: found.start()], title[found.end() :]
     return title, ""
 
 
-def _terms(text: str) -> frozenset[str]:
+def terms_of(text: str) -> frozenset[str]:
     return frozenset([*map(stem, words(text)), *_DIGIT.findall(text)]) - _FILLER

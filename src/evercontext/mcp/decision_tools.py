@@ -135,6 +135,7 @@ class DecisionTools(ToolSet):
         forbid: Patterns = None,
         require: Patterns = None,
         enforce: bool | None = None,
+        private: bool | None = None,
     ) -> Data:
         """Record a decision. rejected_alternatives: [{alternative, reason}]. files: paths, globs or path::symbol.
         when: the tasks it applies to, in a requester's words. forbid, require: see ec_decision_update.
@@ -154,6 +155,7 @@ class DecisionTools(ToolSet):
                 require=require,
                 enforce=enforce,
                 tags=tags,
+                private=private,
             )
 
     @writes

@@ -23,6 +23,7 @@ from evercontext.services.futures import rules
 from evercontext.services.futures.rows import entering, find_assessment
 from evercontext.services.guards import acceptance
 from evercontext.services.project import Caller, Data, Project
+from evercontext.services.verifying import conflicts
 from evercontext.store import log, meta
 from evercontext.store.lookup import find
 from evercontext.store.models import AnchorRow, Assessment, Checkpoint, Decision
@@ -66,6 +67,8 @@ def create_decision(project: Project, caller: Caller, title: str, links: Links |
         if not caller.is_agent and caller.source == "cli":
             acceptance.accept_rule(db, change[0])
     embed_later(project)
+    with project.db.read() as db:
+        warnings += conflicts.warnings_for(db, change[0])
     if links and links.commits:
         following.follow(project, wait=5, thorough=True)
     return _with_warnings(get_decision(project, change[0]), warnings)
@@ -99,6 +102,10 @@ def update_decision(project: Project, decision_id: str, *, caller: Caller | None
         if _weakens(decision, checked):
             acceptance.require_user(caller, decision)
         acceptance.require_user_for_rule(caller, decision)
+        if decision.kind != DECISION:
+            drafts.refuse_secrets(project.privacy, **fields)
+        if decision.text and "title" in checked and "text" not in checked:
+            raise InvalidInputError("This note's title is made from its text. Reword it with `ec note supersede`.")
         retyped = not caller.is_agent and ("text" if decision.text else "title") in checked
         keeps = decision.accepted or retyped
         if changed := {name: value for name, value in checked.items() if getattr(decision, name) != value}:
@@ -175,6 +182,10 @@ def redacted(given: object, stored: object) -> list[str]:
     return [f"What looked like a secret was stored as {REDACTED}. If it was none, reword it."] * changed
 
 
+def unaccepted_rule(rule_id: str) -> str:
+    return f"It is always injected only once the user has run `ec note accept {rule_id[:8]}`."
+
+
 def _signed(caller: Caller, decision: Decision, changed: Data) -> Data:
     """An approval was of the old wording. The user's other repositories must learn who reworded a global rule."""
     if caller.is_agent and changed.keys() & {"title", "text"}:
@@ -199,7 +210,7 @@ def _with_warnings(decision: Data, warnings: list[str]) -> Data:
             f"Its checks apply nowhere until it has files: ec decision link {decision['id'][:8]} --file '**'"
         )
     if decision["awaits_acceptance"] and decision["kind"] == notes.RULE:
-        warnings.append(f"It is not always injected until the user runs `ec note accept {decision['id'][:8]}`.")
+        warnings.append(unaccepted_rule(decision["id"]))
     elif decision["awaits_acceptance"]:
         warnings.append(f"It denies no edit until the user runs `ec decision accept {decision['id'][:8]}`.")
     return decision | {"warnings": warnings}

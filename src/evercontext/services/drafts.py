@@ -12,7 +12,8 @@ from collections.abc import Callable
 from datetime import date, timedelta
 from typing import Any
 
-from evercontext.domain import guards, wire
+from evercontext.domain import guards, sensitive, wire
+from evercontext.domain.redaction import REDACTED
 from evercontext.domain.text import one_line
 from evercontext.errors import InvalidInputError
 from evercontext.services.privacy import Privacy
@@ -43,6 +44,17 @@ def checked(privacy: Privacy, **given: Any) -> Data:
             else:
                 fields[name] = privacy.clean_json(read)
     return fields
+
+
+def refuse_secrets(privacy: Privacy, **given: object) -> None:
+    """A note is kept word for word, so it is not redacted as a decision is."""
+    for name, value in given.items():
+        for text in sensitive.texts_in(value):
+            if privacy.clean(text).count(REDACTED) > text.count(REDACTED):
+                raise InvalidInputError(
+                    f"Nothing was stored: the {name.replace('_', ' ')} holds what looks like "
+                    f"{sensitive.secret_kind(text)}. Say where the secret is kept instead."
+                )
 
 
 def strings(name: str, value: object) -> list[str]:

@@ -30,6 +30,12 @@ def add(operation: Operation) -> None:
     _spread()
 
 
+def rewrite(operations: list[Operation]) -> None:
+    """After a redaction, which has changed their text."""
+    for operation in operations:
+        _write(operation)
+
+
 def exchange(project: Project, *, spread: bool = True) -> None:
     """Give the store and the folder what each lacks."""
     there = {wire.ids_in(name): name for name in files.names_in(_folder()) if name.endswith(".json")}

@@ -1,0 +1,103 @@
+"""The tools for notes, and for checking the memory itself."""
+
+from mcp.server.mcpserver import Context
+
+from evercontext.domain.notes import DONE, RETIRED
+from evercontext.domain.text import clip
+from evercontext.errors import InvalidInputError
+from evercontext.mcp.tool_set import Limit, Repos, ToolSet, writes
+from evercontext.services import note_changes, notes
+from evercontext.services.decision_views import checked_choice
+from evercontext.services.notes import Backing
+from evercontext.services.project import Caller, Data, Project
+from evercontext.services.verifying.verify import verify
+
+Strings = list[str] | None
+
+_EXCERPT = 1_000
+_LISTED = (
+    *("id", "kind", "title", "text", "rationale", "staleness_status", "author", "source", "approved_by", "review_by"),
+    *("closed_note", "private", "awaits_acceptance", "always_injected", "files", "tags", "created_at"),
+)
+
+
+class NoteTools(ToolSet):
+    @writes
+    def ec_note_add(
+        self,
+        context: Context,
+        kind: str,
+        text: str,
+        rationale: str | None = None,
+        files: Strings = None,
+        tags: Strings = None,
+        evidence: Strings = None,
+        attachments: Strings = None,
+        approved_by: str | None = None,
+        review_by: str | None = None,
+        private: bool | None = None,
+    ) -> Data:
+        """Record a rule, requirement, fact, lesson, preference, question, glossary term or source, verbatim.
+        evidence: path:line, ids or URLs. review_by: a date or "in 3 months".
+        """
+        backing = Backing(files or (), evidence or (), attachments or ())
+        more = {"tags": tags, "approved_by": approved_by, "review_by": review_by, "private": private}
+        with self._open(context) as (project, caller):
+            return notes.add_note(project, caller, kind, text, rationale, backing, **more)
+
+    def ec_note_list(
+        self,
+        context: Context,
+        kind: str | None = None,
+        status: str = notes.OPEN,
+        limit: Limit = 20,
+        repos: Repos = None,
+    ) -> Data:
+        """List notes, newest first. status: open, waiting, due, done, retired, superseded or all."""
+
+        def ask(project: Project, _: Caller) -> Data:
+            return _listing(notes.list_notes(project, kind=kind, status=status, limit=limit))
+
+        return self._read(context, repos, ask, ("notes", limit))
+
+    @writes
+    def ec_note_review(
+        self,
+        context: Context,
+        action: str = notes.DUE,
+        note_id: str | None = None,
+        note: str | None = None,
+        review_by: str | None = None,
+    ) -> Data:
+        """action: due lists the notes to review; done or retire closes one, with `note` as the answer or reason;
+        confirm keeps it until review_by.
+        """
+        action = checked_choice("action", action, (notes.DUE, "done", "retire", "confirm"))
+        if (action == notes.DUE) == bool(note_id):
+            raise InvalidInputError("The actions done, retire and confirm need a note_id, and due takes none.")
+        with self._open(context) as (project, caller):
+            if not note_id:
+                return _listing(notes.list_notes(project, status=notes.DUE))
+            if action == "confirm":
+                return note_changes.confirm(project, caller, note_id, review_by)
+            return note_changes.close(project, caller, note_id, DONE if action == "done" else RETIRED, note)
+
+    def ec_verify(self, context: Context, drift: bool = False, limit: Limit = 30, repos: Repos = None) -> Data:
+        """Find dangling links and evidence, secrets and conflicts in the records, each with a command that mends it.
+        drift: also code that changed with no record.
+        """
+
+        def ask(project: Project, _: Caller) -> Data:
+            found = verify(project, drift=drift)
+            return found | {"findings": found["findings"][:limit]}
+
+        return self._read(context, repos, ask)
+
+
+def _listing(found: list[Data]) -> Data:
+    """Long texts are cut. ec_decision_get has the rest."""
+    listed = [
+        {name: clip(value, _EXCERPT) if isinstance(value, str) else value for name in _LISTED if (value := each[name])}
+        for each in found
+    ]
+    return {"notes": listed, "count": len(listed)}

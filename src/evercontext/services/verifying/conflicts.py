@@ -1,0 +1,68 @@
+"""Current records on the same code, of which one chooses what the other rejects."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from sqlalchemy import Text, func, literal_column, select
+from sqlalchemy.orm import Session
+
+from evercontext.domain import anchors, conflicts, notes
+from evercontext.domain.conflicts import Conflict, Position
+from evercontext.domain.records import DECISION, GLOBAL, Record
+from evercontext.domain.text import clip
+from evercontext.services.project import Data
+from evercontext.services.verifying.problems import WARNING, problem
+from evercontext.store import log
+from evercontext.store.models import Decision
+from evercontext.store.search_index import DECISIONS
+
+_NEAREST, _MAX_TERMS, _MAX_WARNINGS = 60, 64, 3
+
+
+def among(records: Sequence[Record]) -> Iterator[Data]:
+    by_id = {each.id: each for each in records}
+    for found in conflicts.among([_position(each) for each in records if each.kind in conflicts.KINDS]):
+        yield _problem(found, by_id)
+
+
+def warnings_for(db: Session, record_id: str) -> list[str]:
+    """Of a new record. The full-text index picks those to compare, so the cost hardly grows with the store."""
+    record = log.load(db, [record_id])[record_id]
+    position = _position(record)
+    wanted = " OR ".join(f'"{term}"' for term in sorted(position.terms)[:_MAX_TERMS] if term.isalnum())
+    if record.kind not in conflicts.KINDS or not wanted:
+        return []
+    index = literal_column(DECISIONS.name, Text)
+    near = select(Decision.id).join(DECISIONS, DECISIONS.c.rowid == Decision.number).where(index.op("MATCH")(wanted))
+    near = near.where(Decision.status.in_(notes.IN_FORCE), Decision.kind.in_(conflicts.KINDS), Decision.id != record_id)
+    ids = db.scalars(near.order_by(func.bm25(index)).limit(_NEAREST)).all()
+    others = log.load(db, ids) | {record_id: record}
+    warnings = []
+    for other in (others[each] for each in ids if each in others):
+        if found := conflicts.between(position, _position(other)):
+            warnings.append(
+                f"It may conflict with {other.id[:8]}, “{clip(other.title, 80)}”, over “{clip(found.over, 60)}”. "
+                f"To keep only one: {_problem(found, others)['fix']}"
+            )
+    return warnings[:_MAX_WARNINGS]
+
+
+def _position(record: Record) -> Position:
+    targets = [target for kind, target in record.anchors if kind in anchors.PATH_KINDS]
+    rejected = [each["alternative"] or "" for each in record.rejected_alternatives]
+    return conflicts.position_of(record.id, record.kind, record.title, rejected, targets)
+
+
+def _problem(found: Conflict, records: dict[str, Record]) -> Data:
+    """The newer one stays, unless it is private and the older is shared."""
+    chooser, rejecter = records[found.chooser], records[found.rejecter]
+    old, new = sorted((chooser, rejecter), key=lambda each: (not each.private, each.created_at))
+    if (old.source == GLOBAL) == (new.source == GLOBAL):
+        mend = ["decision", "supersede", old.id, new.id]
+    elif old.kind == DECISION:
+        mend = ["decision", "stale", old.id, "--status=contradicted"]
+    else:
+        mend = ["note", "retire", old.id]
+    message = f"It chooses “{clip(found.over, 60)}”, which {rejecter.id[:8]}, “{clip(rejecter.title, 80)}”, rejects."
+    return problem(WARNING, "conflict", chooser.id, message, *mend) | {"other_id": rejecter.id}
