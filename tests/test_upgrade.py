@@ -11,7 +11,7 @@ from sqlalchemy import URL, create_engine
 from evercontext.locations import bundled
 from tests.support.agent import Agent
 from tests.support.box import titles
-from tests.support.team import decide
+from tests.support.team import decide, sync
 
 RELEASED = ["0001"]
 
@@ -68,3 +68,26 @@ def test_it_answers_prompts_before_its_migration_and_opens_whole(box, ec, revisi
     assert titles(box.prompt("Skip the retry queue for webhooks")) == ["Deliver webhooks through the retry queue"]
     assert [ec(*each) for each in questions] == before
     assert [each["title"] for each in ec("decision", "candidates", "list")] == ["Never log tokens"]
+
+
+def test_only_the_rules_that_the_user_made_here_are_accepted(team):
+    ann, bob = team.clone("ann"), team.clone("bob")
+    Agent(ann).prompt("Hello.").stop()
+    bob.cli("note", "add", "rule", "A teammate's")
+    reworded = ann.cli("note", "add", "rule", "Once mine")["id"]
+    sync(ann, bob)
+    bob.cli("decision", "update", reworded, "--title", "Reworded")
+    sync(bob, ann)
+    ann.cli("note", "add", "rule", "Mine,\nin two lines")
+    for text, *options in (("Mine",), ("Global", "--global")):
+        ann.cli("note", "add", "rule", text, *options)
+    ann.cli("note", "add", "rule", "An agent's", session="s")
+    ann.cli("note", "done", ann.cli("note", "add", "question", "Asked", "--private")["id"], "--note", "Answered")
+    put_back(ann.state / "local.db", "0001")
+    with closing(sqlite3.connect(ann.state / "local.db")) as db, db:
+        db.execute("UPDATE decisions SET source = 'cli' WHERE source = 'agent-shell'")
+
+    found = {each["title"]: each for each in ann.cli("note", "list", "--status", "all")}
+    assert [title for title in found if found[title]["always_injected"]] == ["Global", "Mine"]
+    assert [title for title in found if found[title]["private"]] == ["Asked", "Global"]
+    assert (found["Asked"]["closed_note"], found["Mine, in two lines"]["text"]) == ("Answered", "Mine,\nin two lines")

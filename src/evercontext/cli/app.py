@@ -23,6 +23,7 @@ _MODULES = {
     "review": ("review",),
     "decisions": ("decision",),
     "check": ("check",),
+    "verify": ("verify",),
     "context": ("context",),
     "notes": ("note",),
     "continuity": ("state", "brief", "map", "handoff"),

@@ -30,6 +30,9 @@ def serve(
     plugin: Annotated[
         bool, typer.Option("--plugin", help="Offer no tools where there is no store, or `ec enable` registered them.")
     ] = False,
+    identity: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The author of all that it writes. By default, the git user.")
+    ] = None,
 ) -> None:
     """Serve this repository's decisions over standard input and output."""
     from evercontext.mcp.server import serve_stdio  # the MCP library takes about a second to import
@@ -42,7 +45,7 @@ def serve(
     if plugin and not plugin_serves(discover(".")):
         serve_nothing()
     else:
-        serve_stdio(tools)
+        serve_stdio(tools, identity)
 
 
 @hook.command(epilog=example("ec hook handle --type UserPromptSubmit < payload.json"))

@@ -28,7 +28,9 @@ from evercontext.mcp.dashboard_tools import DashboardTools
 from evercontext.mcp.decision_tools import DecisionTools
 from evercontext.mcp.graph_tools import GraphTools
 from evercontext.mcp.history_tools import HistoryTools
+from evercontext.mcp.note_tools import NoteTools
 from evercontext.services.decision_views import checked_choice
+from evercontext.services.identity import author_named
 from evercontext.services.project import Data
 
 INSTRUCTIONS = """\
@@ -59,6 +61,7 @@ _TOOL_SETS = (
     AssessmentTools,
     DashboardTools,
     ContinuityTools,
+    NoteTools,
 )
 
 
@@ -77,11 +80,11 @@ class _Server(MCPServer[Any]):
         return await super().call_tool(name, arguments, *rest, **options)
 
 
-def create_server(start: str, tools: str = "all") -> MCPServer[Any]:
+def create_server(start: str, tools: str = "all", identity: str | None = None) -> MCPServer[Any]:
     """The repository is opened anew for each call: the server lives long, and settings change."""
     offered = {
         name: getattr(each, name)
-        for each in (tool_set(start) for tool_set in _TOOL_SETS)
+        for each in (tool_set(start, identity) for tool_set in _TOOL_SETS)
         for name in vars(type(each))
         if name.startswith("ec_")
     }
@@ -99,8 +102,8 @@ def create_server(start: str, tools: str = "all") -> MCPServer[Any]:
     return server
 
 
-def serve_stdio(tools: str = "all") -> None:
-    create_server(os.getcwd(), tools).run("stdio")
+def serve_stdio(tools: str = "all", identity: str | None = None) -> None:
+    create_server(os.getcwd(), tools, author_named(identity)).run("stdio")
 
 
 def _as_text(tool: Callable[..., Data], start: str, reads: bool) -> Callable[..., str]:

@@ -46,8 +46,8 @@ def may_fetch(tool: Tool) -> Tool:
 class ToolSet:
     """Each `ec_` method is a tool. Its name, parameters and docstring are what the model sees."""
 
-    def __init__(self, start: str) -> None:
-        self._start = start
+    def __init__(self, start: str, identity: str | None = None) -> None:
+        self._start, self._identity = start, identity
 
     @contextmanager
     def _open(
@@ -58,6 +58,8 @@ class ToolSet:
             there = project.at(worktree_of(project, caller))
             if there.locations.worktree != project.locations.worktree:
                 bring_up_to_date(there)
+            if self._identity:
+                there.author = self._identity
             yield there, caller
 
     def _read(

@@ -112,10 +112,10 @@ def _fields(
     privacy: Privacy, caller: Caller, author: str, kind: str, text: str, why: str | None, backing: Backing, more: Data
 ) -> Data:
     kind = checked_choice("kind of note", kind, KINDS)
-    if not text.strip() or len(text) > drafts.MAX_FIELD:
-        raise InvalidInputError(
-            f"A note takes 1 to {drafts.MAX_FIELD:,} characters. Say it briefly, and attach a file."
-        )
+    if not text.strip():
+        raise InvalidInputError("The note is empty. Give its text, or - to read that from standard input.")
+    if len(text) > drafts.MAX_FIELD:
+        raise InvalidInputError(f"The text is longer than {drafts.MAX_FIELD:,} characters. Attach it as a file.")
     drafts.refuse_secrets(privacy, text=text, rationale=why, evidence=backing.evidence, **more)
     title, whole = notes.title_and_text(privacy.clean(text))  # filtered before the title is cut from it
     approved_by = more.get("approved_by") or (None if caller.is_agent else author)

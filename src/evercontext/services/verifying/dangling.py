@@ -38,7 +38,7 @@ def links(project: Project, db: Session, records: Sequence[Record]) -> Iterator[
             elif verdict.content_hash is None and anchor.baseline_hash is None:
                 yield problem(WARNING, "anchor", record.id, f"Nothing matches its link to {anchor.target}.", *mend)
     here = AnchorState.worktree == project.locations.worktree_key
-    lost = set(db.execute(select(AnchorState.decision_id, AnchorState.target).where(here, AnchorState.lost)).tuples())
+    lost = {(each.decision_id, each.target) for each in db.scalars(select(AnchorState).where(here, AnchorState.lost))}
     for record, anchor in linked:
         if anchor.kind == anchors.COMMIT and (record.id, anchor.target) in lost:
             mend = "decision", "unlink", record.id, f"--commit={anchor.target}"
