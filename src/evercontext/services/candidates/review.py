@@ -17,6 +17,7 @@ from evercontext.services.decisions import embed_later
 from evercontext.services.guards import acceptance
 from evercontext.services.project import Caller, Data, Progress, Project, no_progress
 from evercontext.store import log
+from evercontext.store.lookup import find
 from evercontext.store.models import Assessment, Candidate, Decision
 
 _MAX_NOTE = 4_000
@@ -50,7 +51,7 @@ def confirm(
         if supersede and not old:
             raise InvalidInputError("It proposes to supersede no decision that is in force. Leave out --supersede.")
         if old and supersede:
-            acceptance.require_user(caller, replaced := db.get_one(Decision, old["id"]))
+            acceptance.require_user(caller, replaced := find(db, Decision, old["id"]))
             if candidate.fields.get("private") and not replaced.private:
                 raise InvalidInputError(holding.private_successor(replaced.id))
         warnings = (
