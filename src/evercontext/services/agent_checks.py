@@ -55,7 +55,8 @@ def _hooks(host: Host, locations: Locations) -> Finding:
     if switch := installation.off_switch(file.data):
         return FAILED, f"{switch} is set in {file.path}. Remove it."
     if claude_settings.is_outdated(file.data, host):
-        return WARNING, f"installed by an earlier version, so some events may not be seen. Run {_enable(host)}."
+        harm = "they may miss tool calls, and are not safe for Cursor, which runs them too"
+        return WARNING, f"installed by an earlier version: {harm}. Run {_enable(host)}."
     return OK, file.path + ("" if host.is_tested else f" (untested with the real {host.title})")
 
 
