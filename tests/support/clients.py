@@ -11,6 +11,7 @@ model_provider = "mock"
 check_for_update_on_startup = false
 analytics.enabled = false
 features.plugins = false
+mcp_optional_startup_grace_ms = 60000  # after 1 s it goes on without our tools, and this model does not wait
 sandbox_workspace_write.exclude_slash_tmp = true
 model_providers.mock = { name = "mock", base_url = "http://127.0.0.1:9", wire_api = "responses", env_key = "MOCK_KEY" }
 """
