@@ -28,7 +28,7 @@ def pytest_addoption(parser):
         "--require",
         action="append",
         default=[],
-        help="fail, not skip, without claude, codex, gemini or sentence-transformers",
+        help="fail, not skip, without claude, codex, gemini, chromium or sentence-transformers",
     )
 
 
