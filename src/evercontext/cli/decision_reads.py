@@ -153,11 +153,11 @@ def related(
     include_filter_stats: Annotated[
         bool, typer.Option("--include-filter-stats", help="With --json, print an object that has filter_stats.")
     ] = False,
-    explain: Annotated[bool, typer.Option("--explain", help="Show each signal's share of each score.")] = False,
     everywhere: Everywhere = False,
     repos: Repos = None,
     as_json: AsJson = False,
     assessments: Assessments = None,
+    explain: Annotated[bool, typer.Option("--explain", help="Show each signal's share of each score.")] = False,
 ) -> None:
     """Rank decisions as the hook does. With no text, file, commit or diff, for the work in hand."""
     filters = Filters(limit, include_stale, include_superseded, include_contradicted, Period(since, until), explain)

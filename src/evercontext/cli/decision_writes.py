@@ -61,10 +61,10 @@ def create(
     commits: Commits = None,
     rejected: Rejected = None,
     tags: Tags = None,
+    as_json: AsJson = False,
     forbid: Forbid = None,
     require: Require = None,
     enforce: Enforce = None,
-    as_json: AsJson = False,
     when: When = None,
     private: Private = False,
 ) -> None:
@@ -88,10 +88,10 @@ def update(
     scope: Scope = None,
     rejected: Rejected = None,
     tags: Tags = None,
+    as_json: AsJson = False,
     forbid: Forbid = None,
     require: Require = None,
     enforce: Enforce = None,
-    as_json: AsJson = False,
     when: When = None,
 ) -> None:
     """Change a decision's text. Each option replaces its field; "" clears it."""

@@ -27,15 +27,15 @@ Enabled = Annotated[
 
 @app.command(epilog=example("ec enable", "ec enable --agent claude --agent codex", "ec enable --sync"))
 def enable(
-    agents: Annotated[
-        list[str] | None, typer.Option("--agent", metavar="NAME", help=f"{_AGENTS} By default, claude.")
-    ] = None,
     no_git_hooks: Annotated[bool, typer.Option("--no-git-hooks", help="Leave git's hooks alone.")] = False,
     no_model: Annotated[bool, typer.Option("--no-model", help="Download no model; rank by words alone.")] = False,
     no_register: Annotated[bool, typer.Option("--no-register", help="Do not register the MCP server.")] = False,
     with_sync: Annotated[bool, typer.Option("--sync", help="Share decisions whenever you push.")] = False,
-    with_learning: Annotated[bool, typer.Option("--learn", help="Then run `ec learn`.")] = False,
     as_json: AsJson = False,
+    agents: Annotated[
+        list[str] | None, typer.Option("--agent", metavar="NAME", help=f"{_AGENTS} By default, claude.")
+    ] = None,
+    with_learning: Annotated[bool, typer.Option("--learn", help="Then run `ec learn`.")] = False,
 ) -> None:
     """Set this repository up: store, hooks, MCP server and model. Safe to run again."""
     locations = locate()
@@ -87,7 +87,7 @@ def _show_enabled(result: Data) -> None:
 
 
 @app.command(epilog=example("ec disable", "ec disable --agent codex"))
-def disable(agents: Enabled = None, as_json: AsJson = False) -> None:
+def disable(as_json: AsJson = False, agents: Enabled = None) -> None:
     """Undo `ec enable`. The data stays."""
 
     def show(result: Data) -> None:
@@ -115,7 +115,7 @@ def init(as_json: AsJson = False) -> None:
 
 
 @app.command(epilog=example("ec status --json"))
-def status(agents: Enabled = None, as_json: AsJson = False) -> None:
+def status(as_json: AsJson = False, agents: Enabled = None) -> None:
     """Show what is recorded and how prompts are ranked."""
 
     def show(result: Data) -> None:
@@ -148,7 +148,7 @@ def status(agents: Enabled = None, as_json: AsJson = False) -> None:
 
 
 @app.command(epilog=example("ec doctor"))
-def doctor(agents: Enabled = None, as_json: AsJson = False) -> None:
+def doctor(as_json: AsJson = False, agents: Enabled = None) -> None:
     """Run the installed hook and an MCP handshake, and report failures. Exits 1 if a check fails."""
     result = diagnose(locate(), agents or ())
     rows = [(check["name"], check["status"], check["detail"]) for check in result["checks"]]

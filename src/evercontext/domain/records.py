@@ -85,10 +85,6 @@ class Record:
     rejected_alternatives: list[dict[str, str | None]] = field(default_factory=list)
     supporting_evidence: list[Any] = field(default_factory=list)
     tags: list[str] = field(default_factory=list)
-    forbid: list[str] = field(default_factory=list)
-    require: list[str] = field(default_factory=list)
-    enforce: bool = False
-    origin: dict[str, Any] | None = None  # where it was learned (domain/origins.py)
     anchors: dict[tuple[str, str], Anchor] = field(default_factory=dict)
     outcomes: list[Outcome] = field(default_factory=list)
     declared_status: str = lifecycle.FRESH
@@ -98,6 +94,10 @@ class Record:
     round: str = "first"  # the last reset, by which a promotion is named
     auto_promotion_reset_at: str | None = None
     window: list[str] = field(default_factory=list)  # explicit outcome types since the last reset
+    forbid: list[str] = field(default_factory=list)
+    require: list[str] = field(default_factory=list)
+    enforce: bool = False
+    origin: dict[str, Any] | None = None  # where it was learned (domain/origins.py)
     when: str | None = None  # the work that it applies to, in words
     text: str | None = None  # of a note, verbatim, where the title cannot hold it
     approved_by: str | None = None
