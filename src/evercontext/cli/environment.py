@@ -28,10 +28,13 @@ def example(*lines: str) -> str:
 
 @contextmanager
 def current_project() -> Iterator[Project]:
+    from evercontext.services import loss
     from evercontext.services.opening import open_project  # it loads the store, which some commands can do without
 
     with open_project() as project:
         warn_of_problems(project.config)
+        if loss.is_noted(project.locations):
+            warn(loss.NOTICE)
         yield project
 
 

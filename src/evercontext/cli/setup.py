@@ -8,6 +8,7 @@ import typer
 
 from evercontext import config
 from evercontext.cli import output
+from evercontext.cli.diagnosis import show_diagnosis
 from evercontext.cli.environment import current_project, example, warn_of_problems
 from evercontext.cli.learn import learn_here, show_learned
 from evercontext.cli.output import AsJson, emit, say
@@ -147,12 +148,18 @@ def status(as_json: AsJson = False, agents: Enabled = None) -> None:
         emit(get_status(project, agents or ()), as_json, show)
 
 
-@app.command(epilog=example("ec doctor"))
-def doctor(as_json: AsJson = False, agents: Enabled = None) -> None:
-    """Run the installed hook and an MCP handshake, and report failures. Exits 1 if a check fails."""
-    result = diagnose(locate(), agents or ())
-    rows = [(check["name"], check["status"], check["detail"]) for check in result["checks"]]
-    emit(result, as_json, lambda _: output.table(("CHECK", "RESULT", "DETAIL"), rows, ""))
+@app.command(epilog=example("ec doctor", "ec doctor --fix"))
+def doctor(
+    as_json: AsJson = False,
+    agents: Enabled = None,
+    fix: Annotated[
+        bool, typer.Option("--fix", help="First rebuild what is derived, and recover a damaged or missing store.")
+    ] = False,
+) -> None:
+    """Check the store, run the installed hook and an MCP handshake, and report failures. Exits 1 if a check fails."""
+    with output.progress() as progress:
+        result = diagnose(locate(), agents or (), fix=fix, progress=progress)
+    emit(result, as_json, show_diagnosis)
     raise typer.Exit(0 if result["ok"] else 1)
 
 

@@ -7,7 +7,7 @@ import os
 import sqlite3
 import time
 
-from evercontext.domain import anchors, lifecycle
+from evercontext.domain import anchors, lifecycle, schema
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,6 +27,11 @@ def connect_read_only(path: str, *, immutable: bool = False, timeout: float = 2.
     escaped = path.replace(os.sep, "/").replace("%", "%25").replace("?", "%3F").replace("#", "%23")
     options = "mode=ro&immutable=1" if immutable else "mode=ro"
     return sqlite3.connect(f"file:{escaped}?{options}", uri=True, timeout=timeout, isolation_level=None)
+
+
+def refuse_newer(db: sqlite3.Connection) -> None:
+    """Its tables may mean something else. An older store is read as it is, until the worker upgrades it."""
+    schema.refuse_newer(db.execute("SELECT max(version_num) FROM alembic_version").fetchone()[0])
 
 
 def _ago(hours: float) -> str:
@@ -56,6 +61,7 @@ class Index:
         self.worktree = locations.worktree_key
         self._db = connect_read_only(locations.database, immutable=immutable, timeout=timeout)
         self._db.execute("BEGIN")
+        refuse_newer(self._db)
         # Kept, since a long prompt is read three times.
         self._size: tuple[int, float] | None = None
         self._signs: tuple[list[int], bytes] | None = None

@@ -6,7 +6,7 @@ import os
 import shlex
 from collections.abc import Sequence
 
-from sqlalchemy import func, select, text
+from sqlalchemy import func, select
 
 from evercontext import config, files, inbox, journal
 from evercontext.agents.hosts import CLAUDE
@@ -15,37 +15,47 @@ from evercontext.domain.text import counted
 from evercontext.errors import EcError
 from evercontext.git import blocks
 from evercontext.locations import Locations
-from evercontext.services import git_hooks, indexing, installation
+from evercontext.services import git_hooks, indexing, installation, loss
 from evercontext.services.agent_checks import FAILED, OK, WARNING, Check, Finding, checks_of
-from evercontext.services.opening import open_project
-from evercontext.services.project import Data, Project
+from evercontext.services.opening import bring_up_to_date, open_project
+from evercontext.services.project import Data, Progress, Project, no_progress
+from evercontext.services.repairing.repair import repair
 from evercontext.services.sharing import reports
+from evercontext.store import copies, soundness
 from evercontext.store.models import RetrievalEvent
 
 _DAYS = 7
 
 
-def diagnose(locations: Locations, agents: Sequence[str] = ()) -> Data:
+def diagnose(
+    locations: Locations, agents: Sequence[str] = (), *, fix: bool = False, progress: Progress = no_progress
+) -> Data:
     """`ok` is false if anything failed. A warning is something chosen, or past, and worth knowing."""
     chosen = installation.agents_named(agents) or installation.enabled_agents(locations) or [CLAUDE]
-    checks = []
+    repaired = {"repair": repair(locations, progress)} if fix else {}
+    checks: list[Data] = []
     for name, check in ({"store": _store, "configuration": _configuration} | checks_of(chosen) | _CHECKS).items():
         try:
             state, detail = check(locations)
         except (EcError, OSError) as error:
             state, detail = FAILED, str(error)
-        checks.append({"name": name, "status": state, "detail": detail})
+        if not any(state == FAILED and detail == each["detail"] for each in checks[:1]):  # the store's fault, again
+            checks.append({"name": name, "status": state, "detail": detail})
         if not os.path.isdir(locations.state) and state == FAILED:
             break  # the rest would only say "not set up" again
-    return {"ok": all(check["status"] != FAILED for check in checks), "checks": checks}
+    return {"ok": all(check["status"] != FAILED for check in checks), "checks": checks} | repaired
 
 
 def _store(locations: Locations) -> Finding:
-    with open_project(locations.worktree) as project, project.db.read() as db:
-        verdict = db.scalar(text("PRAGMA quick_check(1)"))
-        if verdict != "ok":
-            return FAILED, f"damaged ({verdict}). Restore {locations.database} from a backup."
-        return (OK, locations.database) if project.db.writable else (WARNING, "read-only here")
+    with Project(locations) as project:
+        soundness.check(project.db)
+        bring_up_to_date(project)
+    if loss.is_noted(locations):
+        return WARNING, loss.NOTICE
+    if kept := copies.listed(locations.database, copies.DAMAGED):
+        advice = "It may hold text that was erased since: delete it when you no longer need it."
+        return WARNING, f"sound. A damaged one is kept in {os.path.dirname(kept[0])}. {advice}"
+    return (OK, locations.database) if project.db.writable else (WARNING, "read-only here")
 
 
 def _configuration(locations: Locations) -> Finding:

@@ -13,6 +13,7 @@ from evercontext.agents import hosts
 from evercontext.errors import EcError
 from evercontext.git.repository import Repository
 from evercontext.locations import Locations, discover
+from evercontext.services import loss
 from evercontext.services.privacy import Privacy
 from evercontext.store.database import Database
 
@@ -39,11 +40,12 @@ class Caller:
 
 class Project:
     def __init__(self, locations: Locations, db: Database | None = None) -> None:
-        if not os.path.isdir(locations.state):
-            raise EcError("EverContext is not set up in this repository. Run `ec enable`.")
+        require_set_up(locations)
         self.locations = locations
         self.config = config.load(locations)
         self.repository = Repository(locations.worktree)
+        if db is None:
+            loss.note(locations, self.config)
         self.db = db or Database(locations.database)
 
     def at(self, locations: Locations) -> Project:
@@ -73,6 +75,11 @@ class Project:
     @property
     def branch(self) -> str | None:
         return self.locations.head()[1]
+
+
+def require_set_up(locations: Locations) -> None:
+    if not os.path.isdir(locations.state):
+        raise EcError("EverContext is not set up in this repository. Run `ec enable`.")
 
 
 def locate(start: str = ".") -> Locations:

@@ -1,4 +1,4 @@
-"""Opening the store, its transactions, and its failures in plain words."""
+"""Opening the store, and its transactions."""
 
 from __future__ import annotations
 
@@ -6,34 +6,28 @@ import json
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from functools import lru_cache, partial
 from tempfile import TemporaryDirectory
 from typing import Any, cast
 from urllib.parse import quote
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, text
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy import URL, Connection, Engine, create_engine, event, text
 from sqlalchemy.orm import Session
 
+from evercontext.domain import schema
 from evercontext.errors import StoreError
-from evercontext.locations import bundled
+from evercontext.store import copies, faults
 
-REVISION = "0009"
-UNWRITABLE = (
-    "The store is read-only here. In a sandboxed shell, use the MCP tools, "
-    "such as ec_decision_create, ec_decision_outcome, ec_note_add, ec_state_update and ec_feedback."
-)
+REVISION, UNWRITABLE = schema.REVISION, faults.UNWRITABLE
+_UNDER_REPAIR = "The store is being repaired. If `ec doctor --fix` is not running, run it again."
 _BUSY_SECONDS = 10.0
-# Of payloads. An earlier version kept them as they arrived from a newer clone, and left them out of its tables.
-_LATER_FIELDS = (
-    *("origin", "when", "forbid", "require", "enforce", "replaces", "said"),
-    *("text", "approved_by", "review_by", "attachments", "closed", "closed_note"),
-)
 
 
 class Database:
     def __init__(self, path: str) -> None:
+        if copies.is_under_repair(path):
+            raise StoreError(_UNDER_REPAIR)
         self.path = path
         self._write_wait = _BUSY_SECONDS
         self.writable = os.access(os.path.dirname(path), os.W_OK) and (
@@ -43,7 +37,8 @@ class Database:
         self.immutable = not self.writable and not os.path.exists(path + "-wal")
         if self.writable and not os.path.exists(path):  # SQLite gives its other files the permissions of this one
             os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
-        self._engine = _engine(path, self.writable, self.immutable)
+        self._identity = _identity(path)
+        self._engine = _engine(path, self.writable, self.immutable, self._identity)
         try:
             self._migrate()
         except StoreError:
@@ -64,6 +59,8 @@ class Database:
         self.require_writable()
         engine = self._engine.execution_options(write_wait=self._write_wait)
         with self.explained(), Session(engine, expire_on_commit=False) as session, session.begin():
+            session.connection()  # takes the lock
+            self._require_same_file()
             yield session
 
     def compact(self) -> bool:
@@ -107,61 +104,61 @@ class Database:
         finally:
             self._write_wait = usual
 
-    @contextmanager
-    def explained(self) -> Iterator[None]:
-        try:
-            yield
-        except (DBAPIError, sqlite3.Error) as error:
-            if advice := self.advice(error):
-                raise StoreError(advice) from error
-            raise
+    def explained(self) -> AbstractContextManager[None]:
+        return faults.explained(self.path)
 
     def advice(self, error: BaseException) -> str | None:
         """What to tell the user, if the fault lies with the store and not with what was asked of it."""
-        cause = error.orig if isinstance(error, DBAPIError) else error
-        code = getattr(cause, "sqlite_errorcode", 0) & 0xFF
-        if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL):
-            return "The store is locked by another process. Try again in a moment; hooks keep their events until then."
-        if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
-            return f"Cannot use {self.path} ({cause}). Free some disk space and try again."
-        if code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN):
-            return UNWRITABLE
-        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-            return f"The store is damaged ({cause}). Restore {self.path} from a backup, or move it away to start anew."
-        return None
+        fault = faults.explain(error, self.path)
+        return str(fault) if fault else None
+
+    def _require_same_file(self) -> None:
+        """What is written to a store that has been set aside or deleted would be lost."""
+        if copies.is_under_repair(self.path):
+            raise StoreError(_UNDER_REPAIR)
+        if _identity(self.path) != self._identity:
+            raise StoreError("The store was replaced meanwhile. Try again.")
 
     def _migrate(self) -> None:
         with self.read() as session:
-            known = inspect(session.connection()).has_table("alembic_version")
-            stored = session.scalar(text("SELECT version_num FROM alembic_version")) if known else None
+            stored = _revision(session)
         if stored == REVISION:
             return
-        if stored is not None and stored > REVISION:
-            raise StoreError(f"The store was written by a newer EverContext (schema {stored}). Upgrade `ec`.")
         if stored is not None and not self.writable:
             raise StoreError("The store needs an upgrade, and is read-only here. Run `ec status` outside the sandbox.")
-        from alembic import command  # slow to import, and seldom needed
-        from alembic.config import Config
-
-        from evercontext.store import log
+        from evercontext.store import migrations
 
         with self.write() as session:
-            settings = Config(attributes={"connection": session.connection()})
-            settings.set_main_option("script_location", bundled("alembic").replace("%", "%%"))
-            command.upgrade(settings, REVISION)
-            if stored is not None:
-                log.refold_holding(session, _LATER_FIELDS)
-                log.refold_assessments(session)
+            if (stored := _revision(session)) != REVISION:  # another process may have been first
+                if stored is not None:
+                    copies.back_up(self.path, stored)
+                migrations.upgrade(session, is_new=stored is None)
+
+
+def _revision(session: Session) -> str | None:
+    """None for an empty file."""
+    if not session.scalar(text("SELECT count(*) FROM sqlite_master")):
+        return None
+    stored = str(session.scalar(text("SELECT version_num FROM alembic_version")) or "")
+    schema.refuse_newer(stored)
+    if not schema.is_known(stored):
+        raise faults.DamagedError("its schema has no number")
+    return stored
+
+
+def _identity(path: str) -> int | None:
+    return os.stat(path).st_ino if os.path.exists(path) else None
 
 
 @lru_cache(16)
-def _engine(path: str, writable: bool, immutable: bool) -> Engine:
+def _engine(path: str, writable: bool, immutable: bool, _: int | None) -> Engine:
     """Kept for its compiled statements: the MCP server opens the store for each call. Closing ends its connections."""
     options = {"uri": "true", "mode": "rw" if writable else "ro", "immutable": str(int(immutable))}
     engine = create_engine(
         URL.create("sqlite", database="file:" + quote(os.fsencode(path), safe="/:\\"), query=options),
         connect_args={"isolation_level": None, "timeout": _BUSY_SECONDS, "check_same_thread": False},
         json_serializer=partial(json.dumps, ensure_ascii=False),
+        json_deserializer=faults.load_json,
         hide_parameters=True,  # errors are logged, and parameters are the user's text
     )
 

@@ -9,11 +9,13 @@ from contextlib import suppress
 
 from evercontext import files
 from evercontext.locations import Locations
+from evercontext.store import copies
 
 Test = Callable[[str], bool]
 
 _NOT_COPIES = (
     *("local.db", "local.db-wal", "local.db-shm", "snapshots.git", "sessions"),
+    *(copies.BACKUPS, copies.DAMAGED),  # see `whole_stores`
     *("config.toml", "config.cache", "installed.json", "sync.json"),
 )
 _PIECE, _OVERLAP = 8_000_000, 10_000
@@ -27,6 +29,12 @@ def by_traces(ids: Collection[str]) -> Test:
 
 def holding(locations: Locations, test: Test) -> list[str]:
     return [path for path in _candidates(locations) if any(map(test, _texts(path)))]
+
+
+def whole_stores(locations: Locations, test: Test, *, erasing: bool) -> list[str]:
+    """A text may lie across two pages of one, so they all go with anything that is erased."""
+    found = [path for folder in (copies.BACKUPS, copies.DAMAGED) for path in copies.listed(locations.database, folder)]
+    return found if erasing or any(test(text) for path in found for text in _texts(path)) else []
 
 
 def remove(locations: Locations, paths: Collection[str], test: Test) -> None:

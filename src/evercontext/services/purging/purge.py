@@ -80,6 +80,7 @@ def plan(project: Project, request: Request, *, may_prompt: bool = False) -> Pla
         return whole or traces(text) or bool(pattern and pattern(text))
 
     copies = leftovers.holding(project.locations, test)
+    copies += leftovers.whole_stores(project.locations, test, erasing=any(chosen.ids.values()))
     if request.before and not kind:
         copies += _set_aside_before(project, Period(request.before).bounds(project)[0])
     summary = items | {

@@ -14,7 +14,7 @@ from evercontext.git import snapshots
 from evercontext.services import ingest
 from evercontext.services.project import Progress, Project, no_progress
 from evercontext.services.purging import leftovers
-from evercontext.store import meta, search_index
+from evercontext.store import copies, meta, search_index
 from evercontext.store.models import Edit, Sighting, SourceFile, Worktree
 
 
@@ -32,6 +32,7 @@ def scrub_if_due(project: Project, progress: Progress = no_progress) -> bool:
             leftovers.remove(project.locations, leftovers.holding(project.locations, test) if traces else (), test)
     except Timeout:
         return False
+    copies.drop_backups(project.db.path)
     snapshots.remove(
         project.locations, {each.removeprefix(wire.CHECKPOINT) for each in traces if each.startswith(wire.CHECKPOINT)}
     )

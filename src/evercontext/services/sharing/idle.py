@@ -13,7 +13,7 @@ from evercontext.domain import moments
 from evercontext.errors import EcError
 from evercontext.git.transport import Transport
 from evercontext.locations import Locations, discover
-from evercontext.recall.index import connect_read_only
+from evercontext.recall.index import connect_read_only, refuse_newer
 from evercontext.services.sharing.destinations import destinations
 
 _OF_RECORDS = (
@@ -34,6 +34,7 @@ def fingerprint(locations: Locations, settings: config.Config) -> str | None:
     if settings.problems or (sharing and inbox.pending(locations)):
         return None
     with closing(connect_read_only(locations.database)) as db:
+        refuse_newer(db)
         followed = db.execute("SELECT head FROM worktrees WHERE key = ?", [locations.worktree_key]).fetchall()
         rows = [db.execute(query).fetchall() for query in _OF_RECORDS + _OF_SESSIONS * sharing]
     digest = hashlib.sha256(repr([__version__, settings.overrides, locations.worktree_key, rows]).encode())

@@ -1,0 +1,42 @@
+"""Bringing a store to a later schema. Alembic is slow to import, so this is loaded only when there is such work."""
+
+from __future__ import annotations
+
+from alembic import command
+from alembic.config import Config
+from sqlalchemy import URL, Connection, create_engine
+from sqlalchemy.orm import Session
+
+from evercontext.domain.schema import REVISION
+from evercontext.locations import bundled
+from evercontext.store import log
+
+# Of payloads. An earlier version kept them as they arrived from a newer clone, and left them out of its tables.
+_LATER_FIELDS = (
+    *("origin", "when", "forbid", "require", "enforce", "replaces", "said"),
+    *("text", "approved_by", "review_by", "attachments", "closed", "closed_note"),
+)
+
+
+def upgrade(session: Session, *, is_new: bool) -> None:
+    _run(session.connection(), REVISION)
+    if not is_new:
+        log.refold_holding(session, _LATER_FIELDS)
+        log.refold_assessments(session)
+
+
+def create(path: str, revision: str) -> None:
+    """An empty store, as the version with that schema made it."""
+    engine = create_engine(URL.create("sqlite", database=path))
+    try:
+        with engine.begin() as connection:
+            connection.exec_driver_sql("BEGIN")  # or each statement would wait for the disk
+            _run(connection, revision)
+    finally:
+        engine.dispose()
+
+
+def _run(connection: Connection, revision: str) -> None:
+    settings = Config(attributes={"connection": connection})
+    settings.set_main_option("script_location", bundled("alembic").replace("%", "%%"))
+    command.upgrade(settings, revision)

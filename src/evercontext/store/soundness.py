@@ -1,0 +1,25 @@
+"""Reading the whole store to see whether it is damaged."""
+
+from __future__ import annotations
+
+from sqlalchemy import select, text
+
+from evercontext.store import search_index
+from evercontext.store.database import Database
+from evercontext.store.faults import DamagedError
+from evercontext.store.models import Base
+
+
+def check(store: Database) -> None:
+    """SQLite's own check knows the pages, and not whether what is written on them is text and JSON."""
+    with store.read() as db:
+        if (verdict := db.scalar(text("PRAGMA integrity_check(1)"))) != "ok":
+            raise DamagedError(verdict.splitlines()[-1])
+        for table in Base.metadata.tables.values():
+            for _ in db.execute(select(table)):
+                pass
+        db.execute(text("SELECT 1 FROM decision_terms LIMIT 1"))
+    indexes = search_index.DECISIONS, search_index.TURNS, search_index.SESSIONS, search_index.EVENTS
+    for index in (*indexes, search_index.CONTENTS) if store.writable else ():
+        with store.write() as db:  # it changes nothing, and yet needs the lock
+            db.execute(text(f"INSERT INTO {index.name} ({index.name}) VALUES ('integrity-check')"))
