@@ -74,9 +74,14 @@ def ensure_folder(path: str) -> str:
 def decode(data: bytes) -> str:
     """Text as editors and PowerShell save it: UTF-8, or UTF-16, with or without a mark. Line ends become LF.
 
-    Raises UnicodeDecodeError for anything else.
+    Raises UnicodeDecodeError for anything else, also for both in one file, which `>>` makes in two shells.
     """
-    return data.decode(encoding_of(data)).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    encoding = encoding_of(data)
+    text = data.decode(encoding)
+    if "\0" in text or (data.endswith(b"\n") and not text.endswith("\n")):
+        at = len(text.partition("\0")[0].encode(encoding))
+        raise UnicodeDecodeError(encoding, data, at, at + 1, "binary, or two encodings in one file")
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def encoding_of(start: bytes) -> str:

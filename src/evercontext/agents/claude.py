@@ -46,6 +46,7 @@ MADE_UP = "~"  # starts an id that only pairs a call's start with its end, and c
 # and what a subagent is about to be asked.
 MATCHERS = {"PreToolUse": f"^({'|'.join((*_SHELLS, *EDITING_TOOLS, *_DELEGATING))}|{OUR_TOOLS}.*)$"}
 
+MAX_FILES = 200  # of one call
 _MAX_TEXT = 256_000
 _MAX_DETAIL = 8_000
 
@@ -89,7 +90,7 @@ def as_edits(payload: dict[str, Any], edits: list[dict[str, Any]]) -> list[dict[
     call = _label(payload, "tool_use_id")
     return [
         payload | {"role": "Edit", "tool_input": each, "tool_use_id": f"{call}#{at}" if call and at else call}
-        for at, each in enumerate(edits or [{}])
+        for at, each in enumerate(edits[:MAX_FILES] or [{}])
     ]
 
 

@@ -8,6 +8,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+_MAX_GROWTH = 5_000_000  # characters. Swaps that feed on each other double the text each time
 _STRAIGHT = str.maketrans("‘’“”", "''\"\"")
 
 
@@ -51,6 +52,8 @@ def _applied(text: str, swaps: list[tuple[str, str, bool, str]]) -> str | None:
         if old not in text and (at := text.translate(_STRAIGHT).find(old.translate(_STRAIGHT))) >= 0:
             old = text[at : at + len(old)]
         if old not in text or (text and not old):
+            return None
+        if everywhere and text.count(old) * (len(new) - len(old)) > _MAX_GROWTH:
             return None
         start = max(0, text.find(below)) if old in text[max(0, text.find(below)) :] else 0  # a patch says where
         text = text[:start] + text[start:].replace(old, new, -1 if everywhere else 1)

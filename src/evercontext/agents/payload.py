@@ -13,10 +13,10 @@ MAX_BYTES = 32 * 1024 * 1024
 
 
 def read_stdin() -> bytes:
-    """Up to the cap. The rest is read and dropped, so that the host's write does not fail."""
+    """Up to a little past the cap. The rest is read and dropped, so that the host's write does not fail."""
     chunks, size = [], 0
     while chunk := os.read(0, 1 << 20):
-        if size < MAX_BYTES:
+        if size <= MAX_BYTES:
             chunks.append(chunk)
         size += len(chunk)
     return b"".join(chunks)

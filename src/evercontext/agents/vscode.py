@@ -55,7 +55,7 @@ def _edits(tool: str, arguments: Payload) -> list[Payload]:
         return [{"file_path": path} for path in arguments["files"]]
     if tool == "multi_replace_string_in_file" and isinstance(arguments.get("replacements"), list):
         swaps = [_renamed(each) for each in arguments["replacements"] if isinstance(each, dict)]
-        paths = dict.fromkeys(str(swap.get("file_path")) for swap in swaps)
+        paths = list(dict.fromkeys(str(swap.get("file_path")) for swap in swaps))[: claude.MAX_FILES]
         return [{"file_path": path, "edits": [s for s in swaps if s.get("file_path") == path]} for path in paths]
     return [_renamed(arguments)] if tool in _EDITING else []
 

@@ -13,6 +13,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+MAX_BYTES = 1_000_000
+
 
 class Config:
     """Checked values, and what was wrong with the files. `failed_closed`: a privacy setting could not be read."""
@@ -97,7 +99,7 @@ def _cached(path: str, key: object) -> Config | None:
 def _content(path: str) -> str | None:
     """None if unreadable. The team's file arrives with a checkout, and could be a link to a device."""
     try:
-        if not os.path.isfile(path) or os.path.getsize(path) > 1_000_000:
+        if not os.path.isfile(path) or os.path.getsize(path) > MAX_BYTES:
             return None
         return files.decode(files.read(path) or b"")
     except (OSError, UnicodeDecodeError):

@@ -10,7 +10,9 @@ import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from evercontext.config import MAX_BYTES, escapes
 from evercontext.config.keys import KEYS
+from evercontext.config.repeats import repeats_too_often
 
 _MAX_UNKNOWN = 100  # finding the nearest key is slow, and the first hook after an edit does it
 _TYPE_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text", list: "a list of strings"}
@@ -24,12 +26,12 @@ def merge(layers: Sequence[Sequence[Any]]) -> tuple[dict[str, Any], list[str], b
     for layer, path, text in layers:
         try:
             if text is None:
-                raise ValueError("not readable as UTF-8 or UTF-16 text")
+                raise ValueError(f"not readable as UTF-8 or UTF-16 text of up to {MAX_BYTES // 10**6} MB")
             settings = list(_flatten(tomllib.loads(text)))
             if (strangers := sum(name not in KEYS for name, _ in settings)) > _MAX_UNKNOWN:
                 raise ValueError(f"{strangers} unknown keys; this does not look like a file of ours")
         except (ValueError, RecursionError) as error:
-            problems.append(f"{path}: {error}")
+            problems.append(f"{path}: {'nested too deeply' if isinstance(error, RecursionError) else error}")
             closed = True
             continue
         for name, value in settings:
@@ -37,7 +39,7 @@ def merge(layers: Sequence[Sequence[Any]]) -> tuple[dict[str, Any], list[str], b
                 closed = closed or _concerns_privacy(name)
             elif not (problem := forbidden(layer, name, value)):
                 # Every list is a privacy list, so a later layer adds to it and cannot empty it.
-                values[name] = list(dict.fromkeys(values.get(name, []) + value)) if isinstance(value, list) else value
+                values[name] = _added(name, values.get(name, []), value) if isinstance(value, list) else value
             if problem:
                 problems.append(f"{path}: {problem}")
     if closed:
@@ -73,6 +75,8 @@ def invalid(name: str, value: object) -> str | None:
                 re.compile(pattern)
         except (re.error, Warning, OverflowError, RecursionError) as error:
             return f"{name} holds an invalid regular expression, {pattern!r}: {error}"
+        if repeats_too_often(pattern):
+            return f"{name} holds {pattern[:80]!r}, which repeats too often; use smaller counts, or + in their place"
     return None
 
 
@@ -82,6 +86,15 @@ def forbidden(layer: str, name: str, value: object) -> str | None:
     if layer == "team" and (not key.team or (key.closed is not None and value != key.closed)):
         return f"{name} = {json.dumps(value)} is not allowed in the team's file; set it with `ec config {name} VALUE`"
     return None
+
+
+def _added(name: str, earlier: list[str], more: list[str]) -> list[str]:
+    """As they were meant: an item that silently matches nothing protects nothing."""
+    if KEYS[name].patterns:
+        more = list(map(escapes.pattern, more))
+    elif name.endswith(".file_patterns"):
+        more = [re.sub(r"^\./", "/", escapes.path(each)) for each in more]
+    return list(dict.fromkeys(earlier + more))
 
 
 def _concerns_privacy(name: str) -> bool:

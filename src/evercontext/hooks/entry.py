@@ -25,7 +25,10 @@ def run(arguments: list[str], started: float) -> NoReturn:
     name, installed_for = _option(arguments, "--type", "-t"), _option(arguments, hosts.INSTALLED_FOR)
     locations = None
     try:
-        guard = Watchdog(started + _INPUT_SECONDS, lambda: _note(None, name, "the hook's input did not end"))
+        guard = Watchdog(
+            started + _INPUT_SECONDS,
+            lambda: _note(None, name, "the hook's input did not end, or is too intricate to read in time"),
+        )
         data = b"" if name in (git_events.POST_COMMIT, git_events.POST_MERGE) else payload.read_stdin()
         fields = {} if name in git_events.NAMES else payload.parse(data)
         guard.stop()
@@ -35,6 +38,8 @@ def run(arguments: list[str], started: float) -> NoReturn:
         launch = None if name in git_events.NAMES else host.launched_in()
         locations = _locate(parts[0].get("cwd"), launch) if parts else None
         if locations and MODEL_CALL_VARIABLE not in os.environ:
+            if len(data) > payload.MAX_BYTES:
+                _note(locations, name, f"input over {payload.MAX_BYTES >> 20} MB was cut")
             call = Call(name, locations, config.load(locations), started)
             if name in git_events.NAMES:
                 call.handle_git(arguments, data)

@@ -8,12 +8,14 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
+from itertools import islice
 from typing import Any
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from evercontext import files
+from evercontext.config import escapes
 from evercontext.domain import anchors
 from evercontext.domain.records import EDITABLE
 from evercontext.errors import InvalidInputError
@@ -26,6 +28,8 @@ from evercontext.services.project import Caller, Data, Progress, Project, no_pro
 from evercontext.store import log
 from evercontext.store.models import AnchorRow, Decision
 
+MAX_BYTES, MAX_ROWS = 100_000_000, 100_000
+_MAX_BRACKETS = 5_000_000  # each may become an object, at twenty times its size
 _SPACE = re.compile(r"[\s\ufeff\x1a]*")
 Identity = tuple[str, str | None, frozenset[str]]
 
@@ -34,7 +38,9 @@ def import_decisions(
     project: Project, text: str, name: str, progress: Progress = no_progress, caller: Caller | None = None
 ) -> Data:
     """A row with the title, rationale and files of a stored decision is skipped, so importing twice is harmless."""
-    rows = list(_rows(text, name))
+    rows = list(islice(_rows(text, name), MAX_ROWS + 1))
+    if len(rows) > MAX_ROWS:
+        raise InvalidInputError(f"{name} has over {MAX_ROWS:,} rows. Split it; nothing was imported.")
     baselines = Baselines(project)
     anchor_of = cache(lambda path: baselines.anchor(target_of(project.locations, path)))
     ignored: set[str] = set()
@@ -72,13 +78,19 @@ def read_text(path: str) -> str:
     """A text file that the user names; `-` is standard input."""
     try:
         with open(0 if path == "-" else os.path.expanduser(path), "rb", closefd=path != "-") as file:
-            data = file.read()
+            data = file.read(MAX_BYTES + 1)
+        if len(data) > MAX_BYTES:
+            raise InvalidInputError(f"{path} is larger than {MAX_BYTES // 10**6} MB. Split it.")
+        if data.count(b"[") + data.count(b"{") > _MAX_BRACKETS:
+            raise InvalidInputError(f"{path} opens over {_MAX_BRACKETS:,} brackets. Split it.")
         return files.decode(data)
     except OSError as error:
         raise InvalidInputError(f"Cannot read {path}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise InvalidInputError(f"{path}, line {line}: not UTF-8 or UTF-16. Save the file as UTF-8.") from error
+        raise InvalidInputError(
+            f"{path}, line {line}: not UTF-8 or UTF-16, or a mix of both. Save the file as UTF-8."
+        ) from error
 
 
 def _rows(text: str, name: str) -> Iterator[tuple[int, Any]]:
@@ -104,7 +116,7 @@ def _read_row(project: Project, row: Any, ignored: set[str]) -> tuple[Data, list
         raise InvalidInputError('The row has no "title".')
     ignored.update(row.keys() - {*EDITABLE, "files"})
     fields = drafts.checked(project.privacy, **{key: row.get(key) for key in EDITABLE})
-    return fields, drafts.strings("files", row.get("files"))
+    return fields, list(map(escapes.path, drafts.strings("files", row.get("files"))))
 
 
 def _stored(db: Session) -> set[Identity]:

@@ -13,6 +13,7 @@ from evercontext.domain import anchors, assessments, guards, lifecycle, moments
 from evercontext.domain.notes import is_binding, is_waiting
 from evercontext.domain.records import DECISION, GLOBAL
 from evercontext.errors import InvalidInputError
+from evercontext.providers.adr import dates
 from evercontext.services.anchoring import target_of
 from evercontext.services.project import Data, Project
 from evercontext.store import log
@@ -208,6 +209,7 @@ def moment_of(project: Project, text: str, *, end_of_day: bool) -> str:
     moment = moments.parse(text, end_of_day=end_of_day)
     if moment is None and (moment := moments.parse(project.repository.commit_time(text) or "")) and end_of_day:
         moment = moments.latest(moment)
+    moment = moment or moments.parse(dates.in_iso(text), end_of_day=end_of_day)
     if (moment := moment or moments.relative(text, end_of_day=end_of_day)) is None:
-        raise InvalidInputError(f'{text!r} is neither a date nor a git ref. Write 2026-01-31, or "2 weeks ago".')
+        raise InvalidInputError(f'{text!r} is neither a date nor a git ref. {dates.advice(text)}, or "2 weeks ago".')
     return moment

@@ -9,13 +9,15 @@ import re
 import reprlib
 import warnings
 from collections.abc import Callable
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from typing import Any
 
+from evercontext.config import escapes
 from evercontext.domain import guards, sensitive, wire
 from evercontext.domain.redaction import REDACTED
 from evercontext.domain.text import one_line
 from evercontext.errors import InvalidInputError
+from evercontext.providers.adr import dates
 from evercontext.services.privacy import Privacy
 from evercontext.services.project import Data
 
@@ -105,11 +107,11 @@ def _date(name: str, value: object) -> str | None:
         if ahead := _AHEAD.fullmatch({"today": "0d", "tomorrow": "1d"}.get(said, said)):
             day = _later(today, int(ahead[1] or 1), ahead[2][0])
         else:
-            day = date.fromisoformat(said)
+            day = datetime.fromisoformat(dates.in_iso(said).upper()).date()
     except ValueError:
         day = date.min
     if not wire.is_time(day.isoformat()):
-        raise InvalidInputError(f'{said[:80]!r} is no date for a review. Write 2026-01-31, "in 3 months" or never.')
+        raise InvalidInputError(f'{said[:80]!r} is no date for a review. {dates.advice(said)}, "in 3 months" or never.')
     return day.isoformat()
 
 
@@ -142,7 +144,7 @@ def _alternatives(name: str, value: object) -> list[Data]:
 
 def _patterns(name: str, value: object) -> list[str]:
     """White space counts in one, so it is not trimmed."""
-    found = list(dict.fromkeys(item for item in _items(value) if _text(name, item)))
+    found = list(dict.fromkeys(escapes.pattern(item) for item in _items(value) if _text(name, item)))
     if len(found) > guards.MAX_PATTERNS or any(len(each) > guards.MAX_PATTERN for each in found):
         raise InvalidInputError(
             f"{name} takes {guards.MAX_PATTERNS} patterns of up to {guards.MAX_PATTERN:,} characters."

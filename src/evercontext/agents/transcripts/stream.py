@@ -43,12 +43,14 @@ class Allowance:
     def __init__(self) -> None:
         self._left = MAX_HELD
 
-    def slim(self, value: Any) -> Any:
+    def slim(self, value: Any, depth: int = 0) -> Any:
         """Without its bulk, and with long texts cut."""
+        if depth > _MAX_DEPTH:
+            return None
         if isinstance(value, dict):
-            value = {sys.intern(name): self.slim(item) for name, item in value.items() if name not in BULK}
+            value = {sys.intern(name): self.slim(item, depth + 1) for name, item in value.items() if name not in BULK}
         elif isinstance(value, list):
-            value = [self.slim(item) for item in value]
+            value = [self.slim(item, depth + 1) for item in value]
         elif isinstance(value, str):
             value = cap(value, MAX_TEXT)
         self._left -= sys.getsizeof(value) + 16
@@ -156,7 +158,7 @@ class Records:
 
 
 class _Nothing(Allowance):
-    def slim(self, value: Any) -> None:
+    def slim(self, value: Any, depth: int = 0) -> None:
         return None
 
 

@@ -15,7 +15,7 @@ _NOT_PROSE = re.compile(r"\s*(?:[>|$]|@@ |\d+[→\t]|[-=*_]{3,}\s*$|[A-Za-z]+(?:
 _OPENING_TAG = re.compile(r"\s*<(!--|[a-z]+(?:[-_][a-z]+)+)[ >\n]?")  # hosts wrap what they add in such tags
 _INJECTED = re.compile(r"\s*(?:## Related Decisions|Recorded data from this repository|### \d+\. .*\n\s*ID: `)")
 _OF_INJECTED = re.compile(r"\s*$|\s{2}|### \d+\. |Recorded data from|\d+ more left out|[A-Z][a-z]+: ")
-_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\betc)(?<!\bcf)[.!?]+[)\"'*_]{0,2}(?=\s)|[。！？]")
+_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\betc)(?<!\bcf)[.!?]{1,9}[)\"'*_]{0,2}(?=\s)|[。！？]")
 _NEW_LINE = re.compile(r"(,|\b(?:a|and|because|chose|for|in|of|on|over|since|than|the|to|use|with))?\n(?=[A-Z*])")
 _CODE = re.compile(r"`[^`\n]{1,200}`")
 _LINK = re.compile(r"\[([^\[\]\n]{1,200})\]\([^()\s]{1,500}\)")

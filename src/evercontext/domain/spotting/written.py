@@ -76,7 +76,7 @@ def comments(text: str) -> Iterator[tuple[Choice, int]]:
         while at < min(len(lines), first + _MAX_COMMENT_LINES) and (more := _continued(found, said, lines[at])):
             said.append(more)
             at += 1
-        whole = re.sub(r"[.\s]*\bWHY:\s*", ". ", _CLOSER.split(" ".join(said))[0]).strip()
+        whole = re.sub(r"(?<![.\s])[.\s]*\bWHY:\s*", ". ", _CLOSER.split(" ".join(said))[0]).strip()
         parts = [each.text for each in prose.sentences_of(whole, prose.Block(0, len(whole), False, ""))]
         if parts and len(terms(whole)) > 1:
             quote = "\n".join([lines[first][found.start("sign") :], *lines[first + 1 : at]]).strip()

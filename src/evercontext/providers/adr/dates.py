@@ -30,6 +30,21 @@ def first(text: str) -> str | None:
     return next(filter(None, map(_date, sorted(found, key=lambda match: match.start()))), None)
 
 
+def in_iso(text: str) -> str:
+    """With the date that it starts with as YYYY-MM-DD. What follows, such as a time, stays."""
+    text = " ".join(text.split())
+    for match in filter(None, (form.match(text) for form in _FORMS)):
+        if day := _date(match):
+            return day + text[match.end() :].removeprefix("日").removeprefix(",")
+    return text
+
+
+def advice(text: str) -> str:
+    """For what could not be read as a date."""
+    is_ambiguous = re.match(r"(?:0?[1-9]|1[0-2])[-/](?:0?[1-9]|1[0-2])[-/]\d", text.strip())
+    return "Its day and month could be either way round. " * bool(is_ambiguous) + "Write 2026-01-31"
+
+
 def _date(match: re.Match[str]) -> str | None:
     month = match["month"].lower()
     named = (number for number, start in enumerate(_MONTHS, 1) if re.match(start, month))

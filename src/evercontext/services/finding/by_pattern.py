@@ -2,29 +2,26 @@
 
 from __future__ import annotations
 
-import math
-import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
 
 import regex
 
+from evercontext.config.repeats import repeats_too_often
 from evercontext.domain.pattern_words import needed_words
 from evercontext.domain.snippets import Span
 from evercontext.errors import InvalidInputError
 from evercontext.services.finding.corpus import Corpus
 
 SECONDS, _SECONDS_EACH = 5, 1
-_MAX_UNROLLED = 100_000
 
 
 class Pattern:
     """It ignores case, and ^ and $ match at each line."""
 
     def __init__(self, source: str) -> None:
-        groups, others = (map(int, re.findall(before + r"\{(\d{1,12})", source)) for before in (r"[)}]", r"[^)}]"))
-        if math.prod(filter(None, groups)) * max([1, *others]) > _MAX_UNROLLED:  # compiling writes each repeat out
+        if repeats_too_often(source):
             raise InvalidInputError("The pattern repeats too often. Use smaller counts, or + in their place.")
         try:
             self._pattern = regex.compile(source, regex.IGNORECASE | regex.MULTILINE)

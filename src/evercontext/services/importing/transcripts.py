@@ -45,10 +45,12 @@ def import_transcripts(
 
 def _import(run: Run, turns: TurnImport, transcript: _Transcript, done: int, total: int) -> None:
     log, name = transcript.log, storable(transcript.log.path)
+    garbled: set[str] = set()
 
     def read() -> Iterator[PastTurn]:
         for turn in transcript.format.turns(log):
             run.progress("Importing", done + min(log.position, transcript.size), total)
+            garbled.update([turn.id] * ("\ufffd" in turn.prompt + turn.reply))
             yield turn
 
     turns.add(Conversation(transcript.format.host, run.folders.place(transcript.cwd), transcript.started_at, read))
@@ -56,6 +58,8 @@ def _import(run: Run, turns: TurnImport, transcript: _Transcript, done: int, tot
     if log.damaged:
         lines = counted(len(log.damaged), "line")
         run.warnings.append(f"{name}: passed over {lines} of broken JSON, from line {min(log.damaged)}.")
+    if garbled:
+        run.warnings.append(f"{name}: characters are lost in {counted(len(garbled), 'turn')}. Was it saved as UTF-8?")
 
 
 def _named(run: Run, paths: Sequence[str], wanted: Format | None) -> Iterator[_Transcript]:

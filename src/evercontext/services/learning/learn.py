@@ -12,8 +12,8 @@ from sqlalchemy import func, select
 
 from evercontext.domain import findings, moments
 from evercontext.domain.spotting.mentions import is_document
-from evercontext.errors import InvalidInputError
 from evercontext.git import past
+from evercontext.services.decision_views import moment_of
 from evercontext.services.decisions import embed_later
 from evercontext.services.learning import adrs, commits, watching, written
 from evercontext.services.learning.run import Run
@@ -110,10 +110,8 @@ def _ends(project: Project, stretch: Stretch, head: str | None) -> tuple[str | N
     """The commit to start from, those to stop at, and the times to keep between."""
 
     def read(text: str | None, *, end_of_day: bool) -> tuple[str | None, str | None]:
-        moment = text and moments.parse(text, end_of_day=end_of_day)
-        commit = project.repository.resolve(text) if text and not moment else None
-        if text and not (moment or commit):
-            raise InvalidInputError(f"{text!r} is neither a date nor a git ref. Write a date as 2026-01-31.")
+        commit = project.repository.resolve(text) if text and not moments.parse(text) else None
+        moment = moment_of(project, text, end_of_day=end_of_day) if text and not commit else None
         return commit, moment and f"@{max(0, int(moments.epoch(moment)))} +0000"
 
     (first, since), (last, until) = read(stretch.since, end_of_day=False), read(stretch.until, end_of_day=True)

@@ -53,10 +53,8 @@ class Run:
         try:
             if os.path.getsize(whole) > MAX_BYTES:
                 self.unreadable[path] = f"is larger than {MAX_BYTES // 1_000_000} MB"
-            elif "\0" in (text := files.decode(files.read(whole) or b"")):
-                self.unreadable[path] = "is not text"
             else:
-                return text
+                return files.decode(files.read(whole) or b"")
         except UnicodeDecodeError:
             self.unreadable[path] = "is not UTF-8 or UTF-16"
         except OSError as error:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
+from itertools import islice
 
 from sqlalchemy import select
 
@@ -45,9 +46,8 @@ def _learn(
     for at, path in enumerate(due):
         run.progress(f"Reading {part}", at, len(due))
         source, text = Source(source_type, path, "", moments.now()), run.project.privacy.clean(run.text_of(path) or "")
-        listed = [
-            spotted.finding_of(run.project.privacy, choice, source, files) for choice, files in read(run, path, text)
-        ]
+        chosen = islice(read(run, path, text), _MAX_PER_FILE + 1)
+        listed = [spotted.finding_of(run.project.privacy, choice, source, files) for choice, files in chosen]
         found += filter(None, listed[:_MAX_PER_FILE])
         run.warnings += [f"Only the first {_MAX_PER_FILE} {part} of {path} are taken."] * (len(listed) > _MAX_PER_FILE)
     run.counts[part].update(files=len(due), found=len(found))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 from evercontext import files
@@ -34,11 +33,8 @@ def privacy_of(project: Project) -> Privacy:
     with blobs.reader(project.repository) as read:
         found = (read(f"refs/remotes/{remote}/{name}:.evercontext/config.toml") for name in ("HEAD", "main", "master"))
         data = next(filter(None, found), b"")
-    with suppress(UnicodeDecodeError):
-        return project.privacy_with(
-            Config(*merge([("team", remote, files.decode(data))])).privacy_lists(), outbound=True
-        )
-    return project.privacy_with({}, outbound=True)
+    text = data.decode(files.encoding_of(data), "replace").lstrip("\ufeff")  # a comment's accent costs no pattern
+    return project.privacy_with(Config(*merge([("team", remote, text)])).privacy_lists(), outbound=True)
 
 
 def redactions(privacy: Privacy, operations: Sequence[Operation]) -> list[log.Change]:
