@@ -1,0 +1,93 @@
+"""Files and dates as people and Windows write them: the clean result, or a message that names the cause."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from evercontext import config, files
+from evercontext.domain.spotting import written
+from evercontext.errors import InvalidInputError
+from evercontext.providers import adr, front_matter
+from evercontext.services import drafts
+from evercontext.services.decision_import import import_decisions, read_text
+from evercontext.services.decision_views import Period
+from evercontext.services.privacy import Privacy
+from tests.support.transcripts import Claude, said
+
+SAMPLES = Path(__file__).parent / "samples"
+SPELLINGS = ["2031/02/13", "2031-2-13", "13.02.2031", "13/02/2031", "2/13/2031", "13 FEB 2031", " February 13th, 2031"]
+
+
+def saved(text):
+    yield from (text.replace("\n", "\r\n").encode(each) for each in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"))
+    yield from (each.encode() for each in (f"\n\n{text}\n\n", text.replace("\n", " \n"), text.replace("\n", "\r")))
+    yield text.replace("## Status", "## STATUS").replace("status:", "Status:").replace("globs:", "Globs:").encode()
+
+
+@pytest.mark.parametrize("name", ["0004-queue-trays.md", "0005-belts.md"])
+def test_an_adr_reads_the_same(name):
+    clean = adr.read(f"adr/{name}", text := (SAMPLES / name).read_text())
+    assert clean.date and clean.status and clean.paths
+    assert {adr.read(f"adr/{name}", files.decode(data)) for data in saved(text)} == {clean}
+
+
+def test_a_rule_file_reads_the_same():
+    for data in saved((SAMPLES / "rules.mdc").read_text()):
+        fields, body = front_matter.split(files.decode(data))
+        assert fields["globs"] == "src/**/*.{py,ts}, docs/*"
+        assert [rule.title[:14] for rule in written.rules(body)] == [
+            *("Always store m", "Use `Decimal` ", "Avoid: Log car", "You must send ")
+        ]
+
+
+@pytest.mark.parametrize("encodings", [("utf-8", "utf-16-le"), ("utf-16", "utf-8"), ("utf-32", "utf-32-le")])
+def test_a_file_that_two_shells_appended_to_is_refused(tmp_path, encodings):
+    (path := tmp_path / "body.txt").write_bytes(b"".join("Two lines\n".encode(each) for each in encodings))
+    with pytest.raises(InvalidInputError, match="not UTF-8 or UTF-16, or a mix of both"):
+        read_text(str(path))
+
+
+def test_spellings_of_a_date(project):
+    def review_by(text):
+        return drafts.checked(project.privacy, review_by=text)["review_by"]
+
+    day = Period("2031-02-13", "2031-02-13").bounds(project)
+    for text in SPELLINGS:
+        assert (Period(text, text).bounds(project), review_by(text)) == (day, "2031-02-13")
+    assert Period("13 Feb 2031, 14:30").bounds(project) == Period("2031-02-13T14:30").bounds(project)
+    assert review_by("2031-02-13T00:00:00Z") == "2031-02-13"
+    for read in (review_by, lambda text: Period(text).bounds(project)):
+        with pytest.raises(InvalidInputError, match="either way round"):
+            read("03/04/2031")
+        for text in ("31.02.2031", "13 Feb 2031 or so", "13.02.31"):
+            with pytest.raises(InvalidInputError, match="Write 2026-01-31"):
+                read(text)
+
+
+def test_learn_takes_the_dates_that_other_commands_take(ec):
+    assert ec("learn", "--dry-run", "--since", "2 weeks ago", "--until", "13 Feb 2099") == ec("learn", "--dry-run")
+
+
+def test_backslashes_in_privacy_lists_protect_what_was_meant(box):
+    box.configure(
+        '[security]\npatterns = ["\\bACME-[0-9]+\\b"]\n'
+        "[capture.exclusions]\nenabled = true\nfile_patterns = ['keys\\*.pem', \"data\\tokens\", './private']\n"
+    )
+    privacy = Privacy(config.load(box.locations), {}, print)
+    assert privacy.clean("See ACME-12.") == "See [REDACTED]."
+    assert all(map(privacy.excludes_file, ["keys/a.pem", "data/tokens/a", "private/a"]))
+    assert not privacy.excludes_file("src/private/a")
+
+
+def test_backslashes_in_a_row(ec, project):
+    row = r'{"title": "No TODOs", "files": ["src\tests\fake.py", "src\\app.py"], "forbid": "\bTODO\b"}'
+    shown = ec("decision", "show", import_decisions(project, row, "a.jsonl")["ids"][0])
+    assert (sorted(shown["files"]), shown["forbid"]) == (["src/app.py", "src/tests/fake.py"], [r"\bTODO\b"])
+
+
+def test_a_transcript_in_a_legacy_code_page_is_imported_with_a_warning(ec, box):
+    lines = [json.dumps(each, ensure_ascii=False) for each in Claude(box.repo).ask("Café?").say("Yes.").records]
+    (path := box.root / "s.jsonl").write_bytes("\n".join(lines).encode("cp1252"))
+    assert ec("import", path)["warnings"] == [f"{path}: characters are lost in 1 turn. Was it saved as UTF-8?"]
+    assert said(ec, "s") == [("Caf\ufffd?", "Yes.")]
