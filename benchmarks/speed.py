@@ -9,6 +9,7 @@ DATA is laid out as for benchmarks.fit. Its decisions are repeated, with numbere
 import argparse
 import json
 import os
+import resource
 import statistics
 import sys
 import tempfile
@@ -41,6 +42,13 @@ def timed(action, *arguments, **options):
     start = time.perf_counter()
     action(*arguments, **options)
     return time.perf_counter() - start
+
+
+def processor_time(action, *arguments, **options):
+    """Of the processes that it waits for, git included. A busy machine moves this far less than the clock."""
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    action(*arguments, **options)
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
 
 
 def report(medians):
@@ -111,6 +119,29 @@ def measure(box, prompts, governed, peer=None):
     return {name: statistics.median(seconds) for name, seconds in samples.items()}, missed
 
 
+def session_starts(box, governed, runs):
+    """By the clock and by processor time, with rules, a state, an earlier session and an uncommitted, governed file."""
+    box.commit({f"src/part{at % 20}/file{at}.py": "" for at in range(500)})
+    box.write({governed: "changed"})
+    for at in range(3):
+        box.ec("note", "add", "rule", f"Keep to convention {at}")
+    box.ec("state", "update", "--summary", "Half of the export is done", "--next", "Stream it")
+    box.prompt("Stream the export", "earlier")
+    box.fire("Stop", "earlier", last_assistant_message="Done. Shall I commit?")
+    found = []
+    for clock in (timed, processor_time):
+        samples = defaultdict(list)
+        for _ in range(runs):
+            box.settle()
+            samples["bare interpreter"].append(clock(box.run, sys.executable, "-c", "pass"))
+            samples["prompt hook, with rules"].append(clock(box.prompt, "Stream the export"))
+            samples["session start"].append(clock(box.fire, "SessionStart", new_id(), source="startup"))
+        found.append({name: statistics.median(seconds) for name, seconds in samples.items()})
+    assert "## Related Decisions" in box.fire("SessionStart", new_id(), source="startup")
+    box.settle()
+    return found
+
+
 def in_time(box, prompts):
     """The share of prompts that keep the deadline when each of several sessions sends one at the same moment."""
     before = box.json("status")["missed_deadlines"]
@@ -155,9 +186,13 @@ def main():
         medians, missed = measure(box, prompts, governed, peer)
         peak = max(peak_megabytes(box, each) for each in (*prompts[:5], (" ".join(prompts) * 1000)[:100_000]))
         share = in_time(box, prompts)
+        by_clock, by_processor = session_starts(box, governed, options.runs)
     print(f"{options.decisions:,} decisions, {missed} missed deadlines, {peak:.0f} MB at most")
     print(f"{share:.0%} of prompts in time with {SESSIONS} sessions at once")
     report(medians | {"import": imported})
+    for title, starts in (("by the clock", by_clock), ("by processor time", by_processor)):
+        print(f"With a brief to give, {title}")
+        report(starts)
 
 
 if __name__ == "__main__":

@@ -36,7 +36,7 @@ def test_the_map_tells_what_is_not_said_elsewhere(box, ec, project):
         ["uv run pytest", "uv run shop"],
     )
     lines = (
-        "Versions: python >=3.12, django>=5,<6",
+        "Versions: python >=3.12; django>=5,<6",
         "Log through the logger: forbids /print/ in src/",
         "- src/shop/ (5): The storefront\n",
         "- src/shop/cli.py (entry point)\n- src/shop/money.py (3 importers): Amounts in cents\n",

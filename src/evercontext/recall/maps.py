@@ -89,13 +89,13 @@ def heading(found: Data, head: str | None) -> str:
 def parts(found: Data, limits: list[Data], more: int) -> list[str]:
     """Each can be left out whole. Those that cannot be told from a listing of files come first."""
     hot = [f"{each['path']} ({each['commits']})" for each in found["hot_files"]]
-    bounds = [f"Versions: {', '.join(found['pins'])}"] * bool(found["pins"]) + list(map(_constraint, limits))
+    bounds = [f"Versions: {'; '.join(found['pins'])}"] * bool(found["pins"]) + list(map(_constraint, limits))
     bounds += [f"and {more} more; ec_decision_search finds them"] * bool(more)
     made = (
         _line("Stack", found["stack"]),
         _line("Run", [f"`{each}`" for each in found["commands"]]),
         _listed("Constraints", bounds),
-        _listed("Folders (files)", _folders(found["folders"])),
+        f"\nFolders (files):\n{_folders(found['folders'])}" * bool(found["folders"]),
         _listed("Key files", list(map(_key_file, found["key_files"]))),
         _line("Hot files (commits)", hot),
     )
@@ -110,11 +110,20 @@ def _listed(label: str, items: list[str]) -> str:
     return f"\n{label}:\n" + "".join(f"- {listing.as_item(each)}\n" for each in items) if items else ""
 
 
-def _folders(folders: list[Data]) -> list[str]:
-    """Those with nothing to say of them share a line."""
-    bare = ", ".join(f"{each['path']} ({each['files']:,})" for each in folders if not each["about"])
-    told = [f"{each['path']} ({each['files']:,}): {each['about']}" for each in folders if each["about"]]
-    return told + [bare] * bool(bare)
+def _folders(folders: list[Data], parent: str = "", indent: str = "") -> str:
+    """Each under its parent. Those with nothing to say of them share a line."""
+    lines, bare, rest = "", [], folders
+    while rest:
+        folder, *rest = rest
+        inside = [each for each in rest if each["path"].startswith(folder["path"])]
+        rest = [each for each in rest if each not in inside]
+        named = f"{folder['path'].removeprefix(parent)} ({folder['files']:,})"
+        if folder["about"] or inside:
+            lines += f"{indent}- {listing.as_item(': '.join(filter(None, [named, folder['about']])))}\n"
+            lines += _folders(inside, folder["path"], indent + "  ")
+        else:
+            bare.append(named)
+    return lines + f"{indent}- {listing.as_item(', '.join(bare))}\n" * bool(bare)
 
 
 def _key_file(file: Data) -> str:

@@ -11,7 +11,7 @@ from evercontext.domain.anchors import folders_above
 from evercontext.services.mapping.tree import Tree, extension, is_aside
 from evercontext.services.project import Data
 
-_FOLDERS, _KEY_FILES, _READ, _HEAD = 20, 10, 2_000, 6_000
+_FOLDERS, _KEY_FILES, _READ, _HEAD = 20, 8, 2_000, 6_000
 _DESCRIBING = (
     "__init__.py",
     "doc.go",
@@ -63,7 +63,8 @@ def key_files(tree: Tree, entry_points: list[str]) -> list[Data]:
     named = [path for path in tree.sources if _ENTRY.fullmatch(path)]
     starts = [path for path in dict.fromkeys(entry_points + named) if path in tree][:3]
     used = _importers(tree)
-    leaned_on = sorted((path for path in used if used[path] >= 3), key=lambda path: (-used[path], path))
+    telling = (path for path in used if used[path] >= 3 and not path.endswith("/__init__.py"))  # its folder is listed
+    leaned_on = sorted(telling, key=lambda path: (-used[path], path))
     return [
         {"path": path, "entry_point": path in starts, "imported_by": used[path], "about": tree.about(path)}
         for path in list(dict.fromkeys(starts + leaned_on))[:_KEY_FILES]

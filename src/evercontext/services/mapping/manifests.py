@@ -71,7 +71,7 @@ def _tasks(runner: str, names: list[str]) -> list[str]:
     """The everyday ones first."""
     usable = [name for name in dict.fromkeys(names) if _WORD.fullmatch(name)]
     usable.sort(key=lambda name: _FIRST.index(name) if name in _FIRST else len(_FIRST))
-    return [f"{runner} {name}" for name in usable[:8]]
+    return [f"{runner} {name}" for name in usable[: max(5, sum(name in _FIRST for name in usable))]]
 
 
 def _requirements(lines: list[str], facts: Facts) -> None:
@@ -110,7 +110,7 @@ def _package_json(text: str, folder: _Folder, facts: Facts) -> None:
     facts.commands += _tasks(f"{manager} run", scripts)
     facts.stack += [
         *(name for name in _NODE_TOOLS if name in data.get("devDependencies", {})),
-        *data.get("dependencies", {}),
+        *{name.partition("/")[0]: name for name in data.get("dependencies", {})}.values(),  # one of each scope
     ]
     facts.pins += [f"{name} {version}" for name, version in data.get("engines", {}).items()]
     programs = data.get("bin", {})

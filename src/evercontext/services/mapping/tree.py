@@ -7,7 +7,7 @@ import posixpath
 import re
 from collections import Counter
 
-from evercontext.domain.text import clip, one_line, storable
+from evercontext.domain.text import clip_bytes, one_line, storable
 from evercontext.git.repository import names
 from evercontext.services.project import Project
 
@@ -94,10 +94,10 @@ class Tree:
             found = _opening_comments(text)
         for comment in found:
             paragraph = re.split(r"\n\s*\n", re.sub(r"(?m)^[\w.]*\n[~=-]{3,}$", "", comment).strip())[0]
-            plain = re.sub(r"\[([^][]*)\]\([^()]*\)|:\w+:(?=`)|[~=-]{3,}", r"\1", one_line(paragraph))
+            plain = re.sub(r"\[([^][]*)\]\([^()]*\)|:\w+:(?=`)|[~=-]{3,}", r"\1", one_line(paragraph)).replace("`", "")
             sentence = re.split(r"(?<=[^.]{2}[.!])\s", plain)[0].rstrip(".: ")
-            if " " in sentence and not _BOILERPLATE.search(sentence):
-                return clip(sentence, _ABOUT)
+            if re.search(r"\w\W+[^\W\d]|[^\0-\x7f]", sentence) and not _BOILERPLATE.search(sentence):
+                return clip_bytes(sentence, _ABOUT)
         return None
 
 
