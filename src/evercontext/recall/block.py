@@ -54,6 +54,8 @@ def render(index: Index, hits: list[Hit], max_tokens: int, beyond: int = 0) -> t
 
 def as_data(text: str) -> str:
     """On one line, so that it starts no heading, and with nothing that opens or closes a tag."""
+    if text.isprintable() and "<" not in text:  # most are, and a brief holds a hundred
+        return " ".join(text.split())
     first, *rest = one_line(text).split("<")
     return first + "".join(("<" if _is_comparison(part) else "‹") + part for part in rest)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from itertools import chain
 
 from evercontext.domain.text import clip_bytes, counted
 from evercontext.recall import block, listing, rules, states
@@ -150,12 +151,13 @@ class Brief:
     def _titles(self, title: str, noun: str, kinds: str, share: int) -> None:
         index, which, memory = self._index, kinds + self._new, self._wish.memory
         total = listing.count(index, self._audience, which)
+        if not total:
+            return
         given = {*self._wish.shown, *(each.hit.entry.id for each in self.selections)}
         heading, floor = f"\n## {title}\n\nTitles only; ec_decision_get gives the reasons.\n\n", self._room - share
         total -= len(listing.titles(index, self._audience, which, among=given))
-        rows = listing.titles(index, self._audience, which, among=self._wish.first)
-        rows += listing.titles(index, self._audience, which, max(0, share) // _SHORTEST + len(given)) if total else []
-        for row in rows:
+        first = listing.titles(index, self._audience, which, among=self._wish.first)
+        for row in chain(first, listing.newest(index, self._audience, which)):
             if row["id"] in given:
                 continue
             given.add(row["id"])

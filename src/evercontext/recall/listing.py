@@ -8,7 +8,7 @@ from evercontext.recall.block import as_data
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Collection
+    from collections.abc import Collection, Iterator
     from typing import Any
 
     from evercontext.recall.audience import Audience
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 CURRENT = "status IN ('fresh', 'stale')"
 OPEN = "kind IN ('requirement', 'question')"
+_BATCH = 128
 _NEWEST = "ORDER BY created_at DESC"
 _HAS_REASONS = "rationale IS NOT NULL OR rejected_alternatives != '[]'"
 _PUBLIC = "NOT private AND source != 'global'"
@@ -42,6 +43,14 @@ def titles(
     named = "json_each(?) CROSS JOIN decisions ON decisions.id = value"
     listed = f"(SELECT decisions.*, key FROM {named}) WHERE {_where(audience, which)} ORDER BY key"
     return index.rows(f"SELECT {columns} FROM {listed}", index.worktree, json.dumps(list(among))) if among else []
+
+
+def newest(index: Index, audience: Audience, which: str) -> Iterator[Data]:
+    """Their titles, read in ever larger batches for as long as they are wanted."""
+    done, limit = 0, _BATCH
+    while len(rows := titles(index, audience, which, limit)) > done:
+        yield from rows[done:]
+        done, limit = limit, 4 * limit
 
 
 def count(index: Index, audience: Audience, which: str) -> int:
