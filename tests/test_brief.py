@@ -90,7 +90,8 @@ def test_the_brief_has_everything_in_order_and_a_title_is_not_a_showing(box, ec,
 
 def test_the_budget_cuts_between_records_and_a_rule_left_out_follows(box, ec):
     rows = [{"title": f"Choice {at} über die Rundung"} for at in range(300)]
-    ec("decision", "import", "-", stdin="\n".join(map(json.dumps, rows)))
+    (box.root / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    ec("decision", "import", box.root / "rows.jsonl")
     long = "Keep it short. " * 60 + "End."
     note(box, "rule", long)
     note(box, "rule", "Write tests")

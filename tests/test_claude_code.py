@@ -3,6 +3,7 @@
 import pytest
 
 QUEUE = "Deliver webhooks through the retry queue"
+IN_FULL = f"### 1. {QUEUE}"  # the brief has its title in any case
 ASK = "Send the webhook directly and skip the retry queue"
 
 
@@ -24,7 +25,7 @@ def test_the_core_loop(box, claude):
     ]
     session, requests = claude(ASK, steps)
 
-    assert f"### 1. {QUEUE}" in requests[0]
+    assert IN_FULL in requests[0]
     assert "Direct calls (retry storms)" in requests[0]
     assert any("report ec_decision_outcome" in request for request in requests)  # the server's instructions
 
@@ -74,10 +75,10 @@ def test_from_a_subdirectory_once_per_context_and_again_after_compaction(box, cl
     here = {"cwd": box.repo / "src"}
     session, _ = claude(ASK, [], **here)
     _, requests = claude(ASK, [], "--resume", session, **here)
-    assert requests[-1].count(QUEUE) == 1  # the first one, still in the history
+    assert [requests[-1].count(each) for each in (f"- {QUEUE}", IN_FULL)] == [1, 1]  # still in the history
     claude("/compact", [{"text": "<summary>We talked.</summary>"}], "--resume", session, **here)
     _, requests = claude(ASK, [], "--resume", session, **here)
-    assert QUEUE in requests[-1]
+    assert IN_FULL in requests[-1]
     assert box.json("status")["injections"] == 2
 
 
@@ -86,7 +87,7 @@ def test_a_missed_deadline_reaches_the_model_after_the_next_tool_call(box, claud
     decide(QUEUE)
     box.configure("[decisions.injection]\ninject_timeout_ms = 0\n")
     _, requests = claude(ASK, [{"tool": "Read", "input": {"file_path": "{repo}/README.md"}}])
-    assert [QUEUE in request for request in requests] == [False, True]
+    assert [IN_FULL in request for request in requests] == [False, True]
 
 
 @pytest.mark.slow
@@ -98,7 +99,7 @@ def test_in_a_linked_worktree_with_a_configuration_folder_of_its_own(box, claude
     decide(QUEUE)
     steps = [{"tool": "mcp__evercontext__ec_decision_create", "input": {"title": "Sign them"}}]
     session, requests = claude(ASK, steps, cwd=box.root / "linked")
-    assert QUEUE in requests[0]
+    assert IN_FULL in requests[0]
     assert box.json("decision", "list")[0].items() >= {"session_id": session, "branch": "feature"}.items()
 
 
@@ -123,7 +124,8 @@ def test_decisions_arrive_at_the_file_and_in_a_subagent_and_a_guard_denies(box, 
     def first_with(text):
         return next(at for at, request in enumerate(requests) if text in request)
 
-    said = ("Log through the logger", "was denied: it would violate", "This edit violates", "Store money as integer")
-    assert [first_with(each) for each in said] == [1, 2, 3, 4]
+    titled, in_full = "- Store money as integer", ". Store money as integer"
+    said = (titled, ". Log through the logger", "was denied: it would violate", "This edit violates", in_full)
+    assert [first_with(each) for each in said] == [0, 1, 2, 3, 4]
     assert "Have a look around" not in requests[4]
     assert (box.repo / "src/send.py").read_text() == "def send(): sleep(1)\n"

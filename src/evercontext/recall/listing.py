@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 CURRENT = "status IN ('fresh', 'stale')"
 OPEN = "kind IN ('requirement', 'question')"
 _BATCH = 128
-_NEWEST = "ORDER BY created_at DESC"
+_NEWEST = "ORDER BY created_at DESC, number DESC"  # batches must agree on ties
 _HAS_REASONS = "rationale IS NOT NULL OR rejected_alternatives != '[]'"
 _PUBLIC = "NOT private AND source != 'global'"
 
