@@ -144,7 +144,7 @@ def test_evidence_is_checked_when_written_and_when_shown(box, ec):
     (box.home / "outside.txt").write_text("x")
     (box.repo / "link.txt").symlink_to(box.home / "outside.txt")
     for option in (
-        *(f"--evidence={each}" for each in ("gone.py", "src/bank.py:9", "abc1234", "../home/outside.txt")),
+        *(f"--evidence={each}" for each in ("gone.py", "src/bank.py:9", "abc1234", "HEAD~99", "../home/outside.txt")),
         *(f"--attach={each}" for each in ("gone.txt", "src", "link.txt", ".git/config")),
         "--review-by=soon",
     ):

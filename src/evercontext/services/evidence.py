@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 from collections.abc import Sequence
 from functools import cache
 
@@ -74,6 +75,8 @@ class Checker:
             if any(map(str.isalpha, given)):  # digits alone may be a date or a ticket
                 raise InvalidInputError(f"No one record, turn or commit has the id {given}. Give more of it.")
         commit = given.startswith("HEAD") and self._commit(given)
+        if not commit and re.fullmatch(r"HEAD(?:[~^]\d*)*", given):
+            raise InvalidInputError(f"There is no commit {given} yet. Commit first, or give other evidence.")
         return f"commit {commit}" if commit else given
 
     def _whole(self, kind: str, prefix: str) -> str | None:

@@ -27,7 +27,7 @@ _NAMES = {
     AgentSession: ("session", "`ec session list` shows them."),
     Candidate: ("candidate", "`ec decision candidates list` shows them."),
     Checkpoint: ("checkpoint", "`ec checkpoint list` shows them."),
-    Decision: ("decision", "`ec decision list` shows them."),
+    Decision: ("decision", "`ec decision list` and `ec note list` show them."),
     Event: ("event", "`ec event list` shows them."),
     RetrievalEvent: ("retrieval", "Use the retrieval_event_id of a search."),
     RetrievalSelection: ("selection", "Use one from an injected block or a search result."),
