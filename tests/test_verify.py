@@ -74,6 +74,7 @@ def test_secrets_by_todays_patterns_and_personal_data(box, ec):
     ec("decision", "update", old, "--title", "Deploy from CI")
     rule = ec("note", "add", "rule", "Never print ACME-654321", "--global")["id"]
     decide(box, "Page the owner", "--rationale", "Write to owner@shop.dev or call +44 20 7946 0000")
+    assert [each["check"] for each in findings(box)] == ["personal"]
     box.configure('[security]\npatterns = ["ACME-[0-9]{6}"]\n')
     assert "ACME" not in str(findings(box))
     assert mended(box) == [("error", "secret"), ("error", "secret"), ("warning", "personal")]
@@ -109,11 +110,20 @@ def test_a_conflict_is_a_warning_when_it_is_made_and_a_finding_after(box, ec):
     assert mended(box) == [("warning", "conflict")] * 2
 
 
+def test_an_accepted_rule_outlasts_a_newer_record_that_conflicts(box, ec):
+    rule = ec("note", "add", "rule", "Never log card numbers")["id"]
+    (warning,) = ec("note", "add", "preference", "Log card numbers in debug mode")["warnings"]
+    assert warning.endswith(findings(box)[0]["fix"])
+    assert mended(box) == [("warning", "conflict")]
+    assert ec("note", "show", rule)["always_injected"]
+
+
 @pytest.mark.parametrize(
     ("first", "second", "expected"),
     [
         ("Use tabs instead of spaces", "Use spaces instead of tabs", True),
         ("Never retry payments", "Retry payments three times", True),
+        ("Never retry payments; alert instead", "Retry payments three times", True),
         ("Never retry payments", "Retry webhooks three times", False),
         ("Never retry payments", "Do not retry payments or refunds", False),
         ("Use Postgres rather than Redis", "Use Postgres for locks", False),
@@ -122,6 +132,24 @@ def test_a_conflict_is_a_warning_when_it_is_made_and_a_finding_after(box, ec):
 def test_what_counts_as_a_conflict(first, second, expected):
     one, other = (conflicts.position_of(each, "decision", each, [], ["src/"]) for each in (first, second))
     assert bool(conflicts.between(one, other)) == expected
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        ("src/", "src/pay/", True),
+        ("src/", "src/pay/*.py", True),
+        ("*.py", "src/pay.py::charge", True),
+        ("src/pay.py", "src/pay.py::charge", True),
+        ("src/pay.py::Card", "src/pay.py::Card.charge", True),
+        ("src/pay.py::refund", "src/pay.py::charge", False),
+        ("src/pay/", "src/pay.py", False),
+    ],
+)
+def test_what_counts_as_the_same_code(first, second, expected):
+    one = conflicts.position_of("a", "decision", "Never retry", [], ["one.md", first])
+    other = conflicts.position_of("b", "decision", "Retry twice", [], ["other.md", second])
+    assert [bool(conflicts.between(one, other)), bool(conflicts.between(other, one))] == [expected] * 2
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs bash")

@@ -29,16 +29,18 @@ _OURS = {
 
 
 def privacy_of(project: Project) -> Privacy:
-    """With the team's patterns as the remote's default branch has them: an older checkout shares to the same place."""
+    return project.privacy_with(team_lists(project), outbound=True)
+
+
+def team_lists(project: Project) -> dict[str, list[str]]:
+    """The team's patterns as the remote's default branch has them: an older checkout shares to the same place."""
     remote = project.config.text("sync.remote")
     with blobs.reader(project.repository) as read:
         found = (read(f"refs/remotes/{remote}/{name}:.evercontext/config.toml") for name in ("HEAD", "main", "master"))
         data = next(filter(None, found), b"")
     with suppress(UnicodeDecodeError):
-        return project.privacy_with(
-            Config(*merge([("team", remote, files.decode(data))])).privacy_lists(), outbound=True
-        )
-    return project.privacy_with({}, outbound=True)
+        return Config(*merge([("team", remote, files.decode(data))])).privacy_lists()
+    return {}
 
 
 def redactions(privacy: Privacy, operations: Sequence[Operation]) -> list[log.Change]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from sqlalchemy import Text, func, literal_column, select
 from sqlalchemy.orm import Session
@@ -20,10 +20,10 @@ from evercontext.store.search_index import DECISIONS
 _NEAREST, _MAX_TERMS, _MAX_WARNINGS = 60, 64, 3
 
 
-def among(records: Sequence[Record]) -> Iterator[Data]:
-    by_id = {each.id: each for each in records}
+def among(db: Session, records: Sequence[Record]) -> Iterator[Data]:
+    by_id, binding = {each.id: each for each in records}, _binding(db)
     for found in conflicts.among([_position(each) for each in records if each.kind in conflicts.KINDS]):
-        yield _problem(found, by_id)
+        yield _problem(found, by_id, binding)
 
 
 def warnings_for(db: Session, record_id: str) -> list[str]:
@@ -43,7 +43,7 @@ def warnings_for(db: Session, record_id: str) -> list[str]:
         if found := conflicts.between(position, _position(other)):
             warnings.append(
                 f"It may conflict with {other.id[:8]}, “{clip(other.title, 80)}”, over “{clip(found.over, 60)}”. "
-                f"To keep only one: {_problem(found, others)['fix']}"
+                f"To keep only one: {_problem(found, others, _binding(db))['fix']}"
             )
     return warnings[:_MAX_WARNINGS]
 
@@ -54,10 +54,14 @@ def _position(record: Record) -> Position:
     return conflicts.position_of(record.id, record.kind, record.title, rejected, targets)
 
 
-def _problem(found: Conflict, records: dict[str, Record]) -> Data:
-    """The newer one stays, unless it is private and the older is shared."""
+def _binding(db: Session) -> set[str]:
+    return set(db.scalars(select(Decision.id).where(Decision.kind == notes.RULE, Decision.accepted)))
+
+
+def _problem(found: Conflict, records: dict[str, Record], binding: Collection[str]) -> Data:
+    """A shared one stays before a private one, then an accepted rule, then the newer."""
     chooser, rejecter = records[found.chooser], records[found.rejecter]
-    old, new = sorted((chooser, rejecter), key=lambda each: (not each.private, each.created_at))
+    old, new = sorted((chooser, rejecter), key=lambda each: (not each.private, each.id in binding, each.created_at))
     if (old.source == GLOBAL) == (new.source == GLOBAL):
         mend = ["decision", "supersede", old.id, new.id]
     elif old.kind == DECISION:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import hashlib
+import marshal
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from contextlib import suppress
 from typing import Any
 
+from evercontext import __version__, files
 from evercontext.domain import sensitive
 from evercontext.domain.records import GLOBAL, Operation
 from evercontext.domain.redaction import REDACTED
@@ -30,22 +33,28 @@ _NAMES = (
 )  # of files and people, which are meant to be there
 
 
-def found_in(privacy: Privacy, operations: Sequence[Operation]) -> Iterator[Data]:
-    """By today's patterns, which may be stricter than those that the text once passed."""
+def found_in(project: Project, operations: Sequence[Operation]) -> Iterator[Data]:
+    """By today's patterns, which may be stricter than those that the text once passed.
 
-    @cache
-    def secret_in(text: str) -> str | None:
-        return sensitive.secret_kind(text) if privacy.clean(text).count(REDACTED) > text.count(REDACTED) else None
-
+    Matching is slow, so the checksums of the operations that were clean are kept until the patterns change.
+    """
+    lists, path = outbound.team_lists(project), project.locations.in_state("verified")
+    privacy = project.privacy_with(lists, outbound=True)
+    patterns = repr((__version__, lists, project.config.privacy_lists())).encode()
+    known, clean = set((files.read(path) or b"").split()), set()
     secrets: dict[str, str] = {}
     personal: dict[str, str] = {}
-    for operation in (each for each in operations if each.payload and each.type != "redact"):
-        payload = operation.payload or {}
-        for kind in filter(None, map(secret_in, sensitive.texts_in(outbound.users_fields(payload)))):
-            secrets.setdefault(operation.record_id, kind)
-        for text in sensitive.texts_in(list(_prose(payload).values())) if operation.shareable else ():
-            for kind in sensitive.personal_kinds(text):
-                personal.setdefault(operation.record_id, kind)
+    for each in operations:
+        if not each.payload or each.type == "redact":
+            continue
+        mark = hashlib.sha256(patterns + marshal.dumps((each.id, each.payload), 2)).hexdigest()[:12].encode()
+        secret, person = (None, None) if mark in known else _kinds_in(privacy, each.payload, each.shareable)
+        secrets |= {each.record_id: secret} if secret else {}
+        personal |= {each.record_id: person} if person else {}
+        clean.update([] if secret or person else [mark])
+    if clean != known:
+        with suppress(OSError):
+            files.write_atomically(path, b"\n".join(clean))
     for name, kind in secrets.items():
         yield problem(ERROR, "secret", name, f"It holds what looks like {kind}.", "decision", "redact", name)
     for name, kind in personal.items():
@@ -75,6 +84,15 @@ def redact(project: Project, caller: Caller, record_id: str, *, personal: bool =
     advice = f"If it was synced, the shared branch keeps the old text until `ec purge decision {record_id[:8]}"
     warnings = [advice + " --execute --rewrite-history`. Replace a secret that has left this machine."]
     return now | {"redacted": changed, "warnings": warnings * (changed and not now["private"])}
+
+
+def _kinds_in(privacy: Privacy, payload: Data, is_shared: bool) -> tuple[str | None, str | None]:
+    """Of the first secret, and of the first personal data."""
+    texts = sensitive.texts_in(outbound.users_fields(payload))
+    secrets = (text for text in texts if privacy.clean(text).count(REDACTED) > text.count(REDACTED))
+    prose = sensitive.texts_in(_prose(payload) if is_shared else None)
+    personal = (kind for text in prose for kind in sensitive.personal_kinds(text))
+    return next(map(sensitive.secret_kind, secrets), None), next(personal, None)
 
 
 def _without_personal(operations: Sequence[Operation]) -> Iterator[log.Change]:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import gc
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 
 from sqlalchemy import true
 
@@ -24,17 +26,17 @@ def verify(
     """Errors first. `since` says how far back `drift` looks."""
     privacy, found = privacy_of(project), list[Data]()
     start = moment_of(project, since or unrecorded.SINCE, end_of_day=False) if drift else ""
-    with project.db.read() as db:
+    with _uncollected(), project.db.read() as db:
         operations = log.operations(db, true())
         records = fold(operations)
         current = [each for each in records.values() if each.status in notes.IN_FORCE]
         checks: list[Callable[[], Iterable[Data]]] = [
-            lambda: secrets.found_in(privacy, [each for each in operations if each.record_id in records]),
+            lambda: secrets.found_in(project, [each for each in operations if each.record_id in records]),
             lambda: bodies.rows(db, records),
             lambda: bodies.adrs(project, current, operations),
             lambda: dangling.links(project, db, current),
             lambda: dangling.backing(project, db, current),
-            lambda: conflicts.among(current),
+            lambda: conflicts.among(db, current),
             lambda: unrecorded.changes(project, db, current, start) if drift else (),
         ]
         for at, check in enumerate(checks):
@@ -53,6 +55,18 @@ def summary(found: list[Data], checked: int) -> Data:
     counts = Counter(each["severity"] for each in found)
     by_severity = {each: counts[each] for each in SEVERITIES}
     return {"ok": not counts[ERROR], "checked": checked, "counts": by_severity, "findings": found}
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """The whole log is in memory and none of it is garbage, yet the collector would walk it again and again."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _named(finding: Data) -> set[str | None]:
