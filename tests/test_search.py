@@ -66,7 +66,8 @@ def test_modes_targets_and_filters(box, ec, worked):
     assert marked(ec("search", r"(four|FIVE) tr\w+", "--regex")[0]) == ["five tries"]
     assert found("webhooks?", "--regex") == [QUEUE, RETRY]
 
-    assert found("ECONNRESET") == []
+    assert found("ECONNRESET", "--fts") == found("test -k deliv") == []
+    assert [row["matched_by"] for row in ec("search", "ECONNRESET")] == ["error"]
     for arguments in (["econnreset upstream"], ["test -k deliv"], ["ECONN(RESET|REFUSED)", "--regex"], ["backoff"]):
         assert found(*arguments, "-t", "content") == [RETRY]
     assert found("ledger", "-t", "content") == [MONEY]

@@ -22,7 +22,7 @@ Expand = Annotated[
 AsOf = Annotated[
     str | None, typer.Option("--as-of", metavar="WHEN", help='What held at a date, "2 weeks ago" or a commit.')
 ]
-_BY_ID = (graph.SESSION, graph.TURN, graph.AGENT, graph.EVENT, graph.DECISION, "commit")
+_BY_ID = (graph.SESSION, graph.TURN, graph.AGENT, graph.EVENT, graph.DECISION, graph.ERROR, "commit")
 _BACKWARDS = {
     "part_of": "has",
     "made_in": "made",
@@ -36,6 +36,9 @@ _BACKWARDS = {
     "superseded_by": "supersedes",
     "learned_from": "gave",
     "contributed_to": "has work of",
+    "failed_to_import": "not found in",
+    graph.MET: "met in",
+    graph.MENTIONED: "mentioned in",
     graph.SHOWN: "shown to",
 }
 _SHAPES = {
@@ -114,7 +117,7 @@ def _show_text(result: Data) -> None:
     starting = {edges[0]["source"]: edges for edges in graph.grouped(result["edges"], lambda edge: edge["source"])}
     groups = graph.grouped(nodes.values(), lambda node: node["type"])
     for group in sorted(groups, key=lambda group: group[0]["type"] not in _BY_ID):
-        say(f"{group[0]['type'].capitalize()}s", "bold")
+        say(f"{group[0]['type'].capitalize()}s".replace("ys", "ies"), "bold")
         for node in group:
             formerly = ", ".join(
                 name if node["type"] == "file" else short(name) for name in node.get("former_names", ())
@@ -138,5 +141,5 @@ def _show_mermaid(result: Data) -> None:
 
 
 def _left_out(stats: Data) -> str:
-    listed = ", ".join(counted(number, kind) for kind, number in stats["left_out"].items())
+    listed = ", ".join(counted(number, kind).replace("ys", "ies") for kind, number in stats["left_out"].items())
     return listed and f"Left out: at least {listed}. Raise --limit, or narrow it with --session or --since."

@@ -20,6 +20,7 @@ from evercontext.services.sessions import shell_caller
 
 app = typer.Typer()
 
+_OF_AN_ERROR = {"fix": "fixed this error (`ec seen` says how)", "error": "ran into this error"}
 _EXAMPLES = example(
     'ec search "why did the webhooks time out"',
     'ec search retry --file src/webhooks/ --since "2 weeks ago" --expand 1',
@@ -75,6 +76,7 @@ def show_matches(rows: list[Data]) -> None:
         when = local_time(row.get("timestamp") or row.get("started_at") or row["created_at"])
         place = f"session {short(row['session_id'])}#{row['turn_number']}" if row["type"] == TURN else None
         how = f"by {row['matched_by']}" if row.get("matched_by") in ("meaning", "some words", "file") else None
+        how = _OF_AN_ERROR.get(row.get("matched_by") or "", how)
         facts = [row.get("repo_name"), when, place, row.get("staleness_status"), how]
         output.labelled(
             f"{row['type']} {short(row['id'])}", "agent", "".join(f"  {one_line(each)}" for each in facts if each)

@@ -10,7 +10,10 @@ from typing import Any, NamedTuple, TypeVar
 from evercontext.domain.anchors import COMMIT, FILE, FOLDER, GLOB, SYMBOL
 
 SESSION, TURN, AGENT, EVENT, DECISION, TAG = "session", "turn", "agent", "event", "decision", "tag"
-TYPES = (DECISION, COMMIT, FILE, TURN, SESSION, SYMBOL, EVENT, AGENT, TAG, FOLDER, GLOB)  # the most telling first
+ERROR, TICKET, LIBRARY = ENTITIES = ("error", "ticket", "library")
+# The most telling first.
+TYPES = (DECISION, COMMIT, FILE, TURN, SESSION, *ENTITIES, SYMBOL, EVENT, AGENT, TAG, FOLDER, GLOB)
+MET, FIXED, MENTIONED = "ran_into", "fixed", "mentioned"
 CHANGED, READ, TOUCHED, COVERS, SHOWN = "changed", "read", "touched", "covers", "was_shown"
 WEAK = (READ, COVERS, SHOWN)
 HUB = 25  # more edges of one relation at one node say little about any of them

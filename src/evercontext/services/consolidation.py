@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 
-from sqlalchemy import ColumnElement, select, update
+from sqlalchemy import ColumnElement, exists, select, update
 from sqlalchemy.orm import Session
 
 from evercontext.domain import digests, moments
@@ -14,10 +14,11 @@ from evercontext.services import sessions
 from evercontext.services.candidates import mining
 from evercontext.services.checkpoint_views import SESSION_END
 from evercontext.services.decision_views import moment_of
+from evercontext.services.entities import scanning
 from evercontext.services.project import Data, Progress, Project, no_progress
 from evercontext.store import search_index
 from evercontext.store.lookup import find
-from evercontext.store.models import Agent, AgentSession, Checkpoint, ToolCall, Turn
+from evercontext.store.models import Agent, AgentSession, Checkpoint, ToolCall, Turn, UnscannedTurn
 
 _BATCH = 100
 
@@ -83,6 +84,7 @@ def _consolidate(
     if execute and chosen:
         _mine(project, chosen, progress)
         waiting += [Turn.mined.is_(True)] * project.config.flag("decisions.auto_extract")
+        waiting += [~exists().where(UnscannedTurn.number == Turn.number)]
     for start in range(0, len(chosen), _BATCH):
         progress("Consolidating turns" if execute else "Reading turns", start, len(chosen))
         with project.db.write() if execute else project.db.read() as db:
@@ -117,12 +119,13 @@ def _has_text(verbatim: bool) -> ColumnElement[bool]:
 
 
 def _mine(project: Project, numbers: Sequence[int], progress: Progress) -> None:
-    """What has not been read for candidates is, while it still can be."""
+    """What has not been read for candidates and entities is, while it still can be."""
     with project.db.write() as db:
         for start in range(0, len(numbers), 5_000):
             left_open = Turn.number.in_(numbers[start : start + 5_000]), Turn.turn_status == "in_progress", _is_over()
             db.execute(update(Turn).where(*left_open).values(turn_status="interrupted"))
     mining.mine_pending(project, progress)
+    scanning.scan_pending(project, progress)
 
 
 def _digest(db: Session, turn: Turn, verbatim: bool, execute: bool) -> int:

@@ -13,6 +13,7 @@ from evercontext.errors import StoreError
 from evercontext.services import across, selections
 from evercontext.services.content_indexing import index_contents
 from evercontext.services.decision_views import checked_choice
+from evercontext.services.entities import known_errors, scanning
 from evercontext.services.finding import results
 from evercontext.services.finding.corpus import Corpus
 from evercontext.services.finding.matching import Match, Matcher
@@ -26,6 +27,7 @@ from evercontext.services.finding.request import (
     SEMANTIC,
     SESSION,
     TARGETS,
+    TURN,
     Request,
     checked_query,
 )
@@ -34,7 +36,7 @@ from evercontext.store.models import AgentSession, Event, Turn
 
 __all__ = ["Request", "checked_query", "search", "search_across", "search_sessions", "search_turns"]
 
-_TURNS_FOR_SESSIONS = 500
+_TURNS_FOR_SESSIONS, _TURNS_OF_AN_ERROR = 500, 5
 
 
 def search(project: Project, caller: Caller, request: Request, progress: Progress = no_progress) -> Data:
@@ -45,6 +47,8 @@ def search(project: Project, caller: Caller, request: Request, progress: Progres
     matcher = Matcher(project, request.query, mode)
     if target == CONTENT and mode in (HYBRID, FTS):
         _catch_up(project, matcher, progress)
+    if mode == HYBRID and target in (TURN, CONTENT):
+        scanning.catch_up(project, 2 if known_errors.looks_like_one(request.query) else 0.1, progress)
     with project.db.read() as db:
         narrowing = Narrowing(project, db, request)
         if target == DECISION:
@@ -108,6 +112,8 @@ def _page(
     matches, through = matcher.matches(corpus, end + 1), dict[int, int]()
     if request.target == SESSION and len(matches) <= end and (request.mode in (HYBRID, SEMANTIC) or narrowing.as_of):
         matches, through = _with_sessions_of(db, matches, matcher.matches(turns, _TURNS_FOR_SESSIONS))
+    if corpus is turns and request.mode == HYBRID:
+        matches = _after_fixes(turns, request.query, matches)
     shown = matches[request.offset : end]
     found = results.described(project, corpus, shown, matcher.find)
     texts = results.texts_of(project, turns, [through[match.number] for match in shown if match.number in through])
@@ -116,6 +122,12 @@ def _page(
         if narrowing.as_of and match.number in through:
             row["session_summary"] = None  # it tells of later turns
     return found, len(matches) > end
+
+
+def _after_fixes(turns: Corpus, query: str, matches: list[Match]) -> list[Match]:
+    """The turn that fixed an error need not have a word of it."""
+    first = known_errors.turns_for(turns.db, query, turns.conditions, _TURNS_OF_AN_ERROR)
+    return [*(Match(*each) for each in first.items()), *(match for match in matches if match.number not in first)]
 
 
 def _with_sessions_of(db: Session, own: list[Match], turns: list[Match]) -> tuple[list[Match], dict[int, int]]:

@@ -16,6 +16,7 @@ from evercontext.domain import moments
 from evercontext.errors import EcError, GitError, StoreError
 from evercontext.services import following, indexing, inferring, ingest, opening, session_endings, worktrees
 from evercontext.services.candidates import mining
+from evercontext.services.entities import scanning
 from evercontext.services.futures import backlog, keeping_up
 from evercontext.services.learning import watching
 from evercontext.services.mapping import keeping
@@ -27,12 +28,19 @@ from evercontext.store.models import AppliedEvent, Sighting
 
 _JOBS: dict[str, Callable[[Project, Progress], None]] = {  # in the order in which they run
     meta.EXTRACT: mining.mine_pending,
+    meta.SCAN: scanning.scan_pending,
     meta.LEARN: watching.keep_up,
     meta.MAP: keeping.keep_up,
     meta.EMBED: indexing.embed_pending,
     meta.ASSESS: backlog.work_off,
 }
-_DUE = {meta.EXTRACT: mining.is_due, meta.LEARN: watching.is_due, meta.ASSESS: backlog.is_due, meta.MAP: keeping.is_due}
+_DUE = {
+    meta.EXTRACT: mining.is_due,
+    meta.SCAN: scanning.is_due,
+    meta.LEARN: watching.is_due,
+    meta.ASSESS: backlog.is_due,
+    meta.MAP: keeping.is_due,
+}
 _KEEP_DAYS = 30  # as long as Claude Code keeps a session that can be resumed
 _DAY = 86_400
 

@@ -63,10 +63,10 @@ def _walk(
 
 
 def _steps(walk: _Walk, onward: dict[Node, list[Step]], matches: Collection[Node]) -> list[Step]:
-    """Strong edges before weak ones. Types take turns, and within a type so do the nodes that lead there."""
+    """Fixes first, and weak edges last. Types take turns, and within a type so do the nodes that lead there."""
     offered = graph.in_turns(onward[node] for node in walk.frontier)
     new: dict[Node, Step] = {}
-    for step in sorted(offered, key=lambda step: step[2].relation in graph.WEAK):
+    for step in sorted(offered, key=lambda step: (step[2].relation in graph.WEAK, step[2].relation != graph.FIXED)):
         if step[0] not in walk.match_of and step[0] not in matches:
             new.setdefault(step[0], step)
     by_type = graph.grouped(new.values(), lambda step: step[0][0])

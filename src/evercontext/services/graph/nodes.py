@@ -17,7 +17,7 @@ from evercontext.services.graph.view import View, among
 from evercontext.services.masking import masked
 from evercontext.services.project import Data
 from evercontext.services.staleness import describe_commit
-from evercontext.store.models import Agent, AgentSession, Checkpoint, Event, Turn
+from evercontext.store.models import Agent, AgentSession, Checkpoint, Event, Mention, Turn
 
 _LABEL = 120
 Described = Iterator[tuple[str, str | None, Data]]  # the id, the label and the other fields
@@ -31,8 +31,10 @@ def describe(view: View, nodes: Iterable[Node]) -> dict[Node, Data]:
         rows = list(_DESCRIBERS.get(kind, _by_name)(view, [name for _, name in group]))
         shown = masked(view.project, [{"label": label or ""} | fields for _, label, fields in rows])  # and then cut
         for (name, _, _), fields in zip(rows, shown, strict=True):
+            # A library's name would pass for one of our ids, which are not masked.
+            ref_id = fields["label"] if kind == graph.LIBRARY else name
             fields["label"] = clip(one_line(fields["label"][: 20 * _LABEL]), _LABEL)
-            found[kind, name] = {"id": graph.name_of((kind, name)), "type": kind, "ref_id": name} | fields
+            found[kind, name] = {"id": graph.name_of((kind, name)), "type": kind, "ref_id": ref_id} | fields
     return found
 
 
@@ -72,6 +74,13 @@ def _events(view: View, ids: list[str]) -> Described:
         yield event.id, event.title, {"at": event.created_at, "event_type": event.event_type}
 
 
+def _errors(view: View, keys: list[str]) -> Described:
+    """As it was last worded: beside max(), SQLite takes the other columns from the same row."""
+    rows = select(Mention.key, Mention.name, func.max(Mention.at)).where(among(Mention.key, keys))
+    for key, name, at in view.db.execute(rows.where(view.by_then(Mention.at)).group_by(Mention.key)):
+        yield key, name, {"at": at}
+
+
 def _commits(view: View, hashes: list[str]) -> Described:
     """A linked commit that neither a checkpoint nor git knows is still a node, with no label."""
     rows = select(Checkpoint.git_commit_hash, Checkpoint.message, Checkpoint.created_at)
@@ -104,5 +113,6 @@ _DESCRIBERS: dict[str, Callable[[View, list[str]], Described]] = {
     graph.TURN: _turns,
     graph.AGENT: _agents,
     graph.EVENT: _events,
+    graph.ERROR: _errors,
     graph.DECISION: _records,
 }

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 
 from evercontext.domain.graph import Edge, distinct
-from evercontext.services.graph import activity, links
+from evercontext.services.graph import activity, entities, links
 from evercontext.services.graph.view import Asked
 
 Source = Callable[[Asked], Iterable[Edge]]  # it may give more than was asked for
@@ -27,6 +27,8 @@ ALL: tuple[Source, ...] = (
     activity.files_of_commits,
     activity.subagents,
     activity.events,
+    entities.of_fixes,
+    entities.of_turns,
     links.showings,
 )
 

@@ -12,6 +12,7 @@ from sqlalchemy import ColumnElement, Row, Select, func, literal_column, select,
 from sqlalchemy.orm import QueryableAttribute, Session
 
 from evercontext.domain.graph import HUB, Node
+from evercontext.services.entities import scanning
 from evercontext.services.graph.names import Names
 from evercontext.services.graph.past import Records
 from evercontext.services.project import Project
@@ -19,6 +20,7 @@ from evercontext.services.project import Project
 Column = ColumnElement[Any] | QueryableAttribute[Any]
 End = TypeVar("End", bound=Column)
 _OWN = 300  # rows read for the edges that start at a node
+_CATCH_UP_SECONDS = 0.3
 
 
 class View:
@@ -32,6 +34,7 @@ class View:
 
 @contextmanager
 def viewing(project: Project, moment: str | None = None) -> Iterator[View]:
+    scanning.catch_up(project, _CATCH_UP_SECONDS)
     with project.db.read() as db:
         yield View(project, db, moment)
 
