@@ -22,7 +22,7 @@ _OF_RECORDS = (
     "SELECT token FROM jobs WHERE kind = 'scrub'",
 )
 _OF_SESSIONS = (
-    "SELECT count(*), max(last_activity_at) FROM sessions",
+    "SELECT group_concat(last_activity_at) FROM sessions",  # all of them: the log can add to an old one
     "SELECT count(*), sum(lost), max(created_at) FROM checkpoints",
     "SELECT id, updated_at FROM states WHERE NOT imported",
 )
