@@ -29,6 +29,8 @@ _MODULES = {
     "continuity": ("state", "brief", "map", "handoff"),
     "search": ("search",),
     "history": ("session",),
+    "log": ("log",),
+    "entities": ("seen", "work-item"),
     "events": ("event",),
     "compact": ("compact",),
     "graph": ("graph",),

@@ -28,6 +28,7 @@ from evercontext.mcp.dashboard_tools import DashboardTools
 from evercontext.mcp.decision_tools import DecisionTools
 from evercontext.mcp.graph_tools import GraphTools
 from evercontext.mcp.history_tools import HistoryTools
+from evercontext.mcp.log_tools import LogTools
 from evercontext.mcp.note_tools import NoteTools
 from evercontext.services.decision_views import checked_choice
 from evercontext.services.identity import author_named
@@ -63,6 +64,7 @@ _TOOL_SETS = (
     DashboardTools,
     ContinuityTools,
     NoteTools,
+    LogTools,
 )
 
 

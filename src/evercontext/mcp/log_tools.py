@@ -1,0 +1,90 @@
+"""The tools of the timeline, of errors, libraries and tickets."""
+
+from typing import Any, Literal
+
+from mcp.server.mcpserver import Context
+
+from evercontext.errors import InvalidInputError
+from evercontext.mcp.tool_set import Limit, Offset, Repos, ToolSet, may_fetch, writes
+from evercontext.services import work_items
+from evercontext.services.decision_views import Period
+from evercontext.services.entities import seen
+from evercontext.services.logbook import adding, amending, difference, digest, timeline
+from evercontext.services.logbook.context import show_turn
+from evercontext.services.project import Caller, Data, Project
+
+
+class LogTools(ToolSet):
+    def ec_log(
+        self,
+        context: Context,
+        view: Literal["timeline", "show", "diff", "digest"] | None = None,
+        turn: str | int | None = None,
+        from_turn: str | int | None = None,
+        to_turn: str | int | None = None,
+        session_id: str | None = None,
+        since: str | None = None,
+        until: str | None = None,
+        limit: Limit = 20,
+        offset: Offset = 0,
+        repos: Repos = None,
+    ) -> Data:
+        """The timeline of turns, commits and records; show a turn with what referred to it; diff two turns; or a digest
+        of what is worth keeping. A turn is an id, SESSION#N or N.
+        """
+        one, first, last = (None if each is None else str(each) for each in (turn, from_turn, to_turn))
+        view = view or ("show" if one else "timeline")
+        if (view == "show") != bool(one) or (view == "diff" and not (first and last)):
+            raise InvalidInputError("The view show takes `turn`, and diff takes `from_turn` and `to_turn`.")
+
+        def ask(project: Project, caller: Caller) -> Data:
+            if one:
+                found = show_turn(project, caller, one, session_id, with_context=True)
+                return {name: value for name, value in found.items() if name != "tool_calls"}
+            if view == "diff":
+                return difference.difference(project, caller, first or "", last or "", session_id, limit)
+            if view == "digest":
+                return digest.digest(project, Period(since, until), session_id, limit)
+            window = timeline.Window(since, until, first, last, session_id)
+            return timeline.timeline(project, caller, window, limit, offset)
+
+        # Each repository gives its own page, and a session or a turn is in only one of them.
+        listed = None if one or first or last or session_id else "items" if view == "digest" else "entries"
+        found = self._read(context, repos, ask, (listed, 1_000) if listed else None)
+        return found | {listed: sorted(found[listed], key=lambda each: each["at"])} if listed and repos else found
+
+    @writes
+    def ec_log_add(
+        self,
+        context: Context,
+        summary: str | None = None,
+        prompt: str | None = None,
+        files: list[str] | None = None,
+        lessons: list[str] | None = None,
+        messages: list[dict[str, Any]] | None = None,
+        result: dict[str, Any] | str | None = None,
+        when: str | None = None,
+        session: str | None = None,
+        amend_turn: str | int | None = None,
+    ) -> Data:
+        """Where no hooks record your work, log it: a summary, a conversation's `messages` (role, content), or a
+        `result` in JSON or Markdown. Lessons wait for review.
+        """
+        if messages is not None and result is not None:
+            raise InvalidInputError("Give `messages` or `result`, not both.")
+        work = adding.Work(summary, prompt, files or [], lessons or [], when=when, document=messages or result)
+        with self._open(context) as (project, caller):
+            if amend_turn is not None:
+                return amending.amend(project, caller, str(amend_turn), work, session)
+            return adding.add(project, caller, work, session)
+
+    def ec_seen(
+        self, context: Context, text: str | None = None, kind: str | None = None, limit: Limit = 5, repos: Repos = None
+    ) -> Data:
+        """Have we seen this error, and what fixed it? Give its text, or a library or a ticket key."""
+        return self._read(context, repos, lambda project, _: seen.seen(project, text, kind, limit), ("results", limit))
+
+    @may_fetch
+    def ec_work_item(self, context: Context, key: str | int, repos: Repos = None) -> Data:
+        """Fetch a ticket (#123 from GitHub, US123 from Rally) with the turns and records that mention it."""
+        return self._read(context, repos, lambda project, _: work_items.work_item(project, str(key)))
