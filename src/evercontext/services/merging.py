@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from evercontext.domain.records import Operation
 from evercontext.services.candidates import queue
-from evercontext.services.project import Project
+from evercontext.services.privacy import Privacy
+from evercontext.services.project import Data, Project
 from evercontext.services.purging import erasure
+from evercontext.services.sharing import outbound
 from evercontext.store import log
-from evercontext.store.models import Decision, Worktree
+from evercontext.store.models import Decision, OperationRow, Worktree
 
 
 def merge(project: Project, db: Session, operations: Sequence[Operation]) -> list[Operation]:
@@ -26,6 +29,23 @@ def merge(project: Project, db: Session, operations: Sequence[Operation]) -> lis
         for worktree in db.scalars(select(Worktree)):
             worktree.unchecked, worktree.refs_stamp = sorted(anchored.union(worktree.unchecked)), None
     return new
+
+
+def redact(project: Project, db: Session, operation_ids: Sequence[str]) -> None:
+    """Those that came from a file. Another clone may have them too, so each redaction is an operation."""
+    for ids in log.chunks(operation_ids):
+        if changes := outbound.redactions(project.privacy, log.operations(db, OperationRow.id.in_(ids))):
+            log.write(db, project.author, changes)
+
+
+def redacted(privacy: Privacy, operation: Operation) -> Operation:
+    found = [given for _, _, given in outbound.redactions(privacy, [operation])]
+    return replace(operation, author=found[0]["author"], payload=found[0]["payload"]) if found else operation
+
+
+def cleaned(privacy: Privacy, fields: Data) -> Data:
+    """A record's, as they would be in its `create`."""
+    return redacted(privacy, Operation("", "", "create", "", 0, "", "", fields)).payload or {}
 
 
 def promote_if_due(project: Project, db: Session, record_ids: Sequence[str]) -> None:

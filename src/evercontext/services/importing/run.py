@@ -8,8 +8,9 @@ from contextlib import AbstractContextManager, contextmanager
 
 from sqlalchemy.orm import Session
 
-from evercontext.domain.text import storable
+from evercontext.domain.text import counted, storable
 from evercontext.domain.wire import UnreadableError
+from evercontext.services.guards import acceptance
 from evercontext.services.importing.folders import Folders
 from evercontext.services.project import Data, Progress, Project, no_progress
 from evercontext.store import meta
@@ -39,6 +40,21 @@ class Run:
 
     def transaction(self) -> AbstractContextManager[Session]:
         return self.project.db.read() if self.dry_run else self.project.db.write()
+
+    @contextmanager
+    def target(self) -> Iterator[Project]:
+        """For an import that must write in order to count. A dry run gets a copy of the store."""
+        if self.dry_run:
+            with self.project.db.scratch_copy() as copy:
+                yield Project(self.project.locations, copy)
+        else:
+            yield self.project
+
+    def tell_of_waiting(self) -> None:
+        """No file can accept a rule or a guard for the user."""
+        for noun in () if self.dry_run else ("rule", "guard"):
+            if found := acceptance.waiting(self.project, rules=noun == "rule"):
+                self.warnings.append(f"Not in force until you accept with `ec review`: {counted(len(found), noun)}.")
 
     @contextmanager
     def reading(self, path: str) -> Iterator[None]:

@@ -9,10 +9,12 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import select
 
-from evercontext.domain import moments
+from evercontext.domain import moments, wire
+from evercontext.domain.outlines import Page
 from evercontext.git import past
 from evercontext.providers import adr
 from evercontext.providers.adr import Adr
+from evercontext.providers.library import marks, reader
 from evercontext.services.learning import identities
 from evercontext.services.learning.run import Run
 from evercontext.services.project import Data
@@ -34,6 +36,7 @@ class AdrFile:
     known: Data = field(default_factory=dict)
     successor: AdrFile | None = None
     replaces: AdrFile | None = None
+    page: Page | None = None  # if `ec export --adr` wrote it
     is_released: bool = False  # the record that had superseded it no longer says so
 
     @property
@@ -49,7 +52,9 @@ class AdrFile:
 def find(run: Run) -> list[AdrFile]:
     def load(path: str) -> str | None:
         run.progress("Looking for ADRs", 0, 0)
-        return run.text_of(path)
+        text = run.text_of(path)
+        kind, _, unmarked = marks.split(text or "")
+        return text if kind is None else unmarked if kind == marks.ADR else None  # a library's pages are no ADRs
 
     records = adr.discover(sorted(run.tree.paths), load)
     homes = {posixpath.dirname(each.path) for each in records}
@@ -57,12 +62,21 @@ def find(run: Run) -> list[AdrFile]:
         del run.unreadable[path]
     run.unreadable |= {path: "has a name that is not UTF-8" for path in run.misnamed if adr.may_be_record(path)}
     found = {each.path: AdrFile(each, run.text_of(each.path) or "") for each in records if run.may_name([each.path])}
-    _identify(run, found)
+    for path, file in list(found.items()):
+        try:
+            file.page = reader.read(file.text) if marks.kind_of(file.text) else None
+        except wire.UnreadableError as error:
+            run.unreadable[path] = str(error)
+            del found[path]
+        file.id = (file.page and file.page.id) or ""
+    _identify(run, {path: file for path, file in found.items() if not file.page})
     _follow_supersessions(run, found)
     return list(found.values())
 
 
 def is_news(run: Run, file: AdrFile) -> bool:
+    if file.page:
+        return not (run.committed_only and file.record.path in run.uncommitted)
     if run.committed_only and file.version["draft_of"]:
         return False
     if not file.known:

@@ -15,7 +15,7 @@ from evercontext.domain.text import clip
 from evercontext.providers import adr
 from evercontext.services import drafts
 from evercontext.services.candidates import queue
-from evercontext.services.learning import adr_files, identities
+from evercontext.services.learning import adr_files, exported, identities
 from evercontext.services.learning.adr_files import AdrFile
 from evercontext.services.learning.run import Run
 from evercontext.services.project import Data
@@ -38,6 +38,8 @@ def learn(run: Run) -> None:
     found = adr_files.find(run)
     run.counts[PART]["found"] = len(found)
     news = [each for each in found if adr_files.is_news(run, each)]
+    exported.learn(run, PART, ours := [each for each in news if each.page])
+    news = [each for each in news if not each.page]
     records, drafted = {each.record.path for each in found}, []
     for at, file in enumerate(news):
         run.progress("Reading ADRs", at, len(news))
@@ -59,6 +61,7 @@ def learn(run: Run) -> None:
         log.write(db, author, changes)
         log.write(db, author, list(_statuses(db, decided, stored)))
         log.write(db, author, queue.awaiting(db, [each for each in decided if each not in stored]))
+        log.write(db, author, exported.supersessions(db, ours))
         queue.settle(db, dict.fromkeys(decided, author))
         _forget_vanished(run, db, {each.id for each in found})
 

@@ -1,0 +1,1 @@
+"""Records as Markdown files that can be edited and read back."""

@@ -1,0 +1,1 @@
+"""Records as Markdown files in a folder of the user's."""
