@@ -1,0 +1,136 @@
+"""Snapshots as a stream of plain objects, in the form of `git cat-file --batch`.
+
+A pack would be smaller, but nothing tells how far its deltas expand before git has expanded them.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import shutil
+import tempfile
+import zlib
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from typing import IO
+
+from evercontext import files
+from evercontext.domain.wire import UnreadableError
+from evercontext.errors import GitError
+from evercontext.git.repository import NO_HOOKS, Repository
+from evercontext.locations import Locations
+
+MAX_FILES, MAX_DEPTH = 2_000_000, 200  # of one snapshot: a few trees that name each other can stand for billions
+_MAX_TREE, _PIECE = 32_000_000, 65_536
+_HEADER = re.compile(rb"([0-9a-f]{40}|[0-9a-f]{64}) (blob|tree) (\d{1,12})\n")
+_KINDS = ("snapshots", "exact")
+
+Trees = dict[str, str]  # a snapshot's, by the kind of their ref
+
+
+def kept(locations: Locations) -> dict[str, Trees]:
+    """By checkpoint."""
+    found: dict[str, Trees] = {}
+    if os.path.isdir(_folder(locations)):
+        for line in _git(locations, "for-each-ref", "--format=%(objectname)/%(refname)").decode().split():
+            tree, _, kind, name = line.split("/", 3)
+            found.setdefault(name, {})[kind] = tree
+    return found
+
+
+def write(locations: Locations, snapshots: Mapping[str, Trees], stream: IO[bytes]) -> None:
+    listing = ("rev-list", "--objects", "--no-object-names", "--missing=allow-any", "--stdin")
+    with tempfile.TemporaryFile() as wanted:
+        wanted.write(_git(locations, *listing, stdin=_lines(snapshots)))
+        wanted.seek(0)
+        reading = (f"--git-dir={_folder(locations)}", "cat-file", "--batch", "--buffer")
+        with Repository(locations.worktree).process(*reading, stdin=wanted) as process:
+            assert process.stdout
+            shutil.copyfileobj(process.stdout, stream, _PIECE)
+            if process.wait():
+                raise GitError("Git cannot read the checkpoints' saved files.")
+
+
+@contextmanager
+def staged(stream: IO[bytes], roots: Collection[str], beside: str | None) -> Iterator[str]:
+    """A scratch folder with the stream's objects, each of them checked."""
+    with tempfile.TemporaryDirectory(prefix=files.TEMPORARY, dir=beside) as scratch:
+        trees: dict[str, tuple[int, list[str]]] = {}
+        while line := stream.readline(100):
+            header = _HEADER.fullmatch(line)
+            if not header or (header[2] == b"tree" and int(header[3]) > _MAX_TREE):
+                raise UnreadableError("has saved files that are no git objects")
+            name = header[1].decode()
+            content = _copy(stream, scratch, name, header[2], int(header[3]))
+            if header[2] == b"tree":
+                trees[name] = _entries(content, len(name) // 2)
+        sizes: dict[str, int] = {}
+        if not all(root in trees and _size(root, trees, sizes, 0) <= MAX_FILES for root in roots):
+            raise UnreadableError(f"has a snapshot that is missing, or has over {MAX_FILES:,} files")
+        yield scratch
+
+
+def keep(locations: Locations, scratch: str, snapshots: Mapping[str, Trees]) -> None:
+    if not os.path.exists(os.path.join(folder := _folder(locations), "objects")):
+        hashing = f"--object-format={Repository(locations.worktree).run('rev-parse', '--show-object-format')}"
+        Repository(locations.worktree).output("init", "--quiet", "--bare", "--template=", hashing, folder)
+    packing = ("pack-objects", "--revs", "--missing=allow-any", os.path.join(folder, "objects", "pack", "pack"))
+    _git(locations, *packing, stdin=_lines(snapshots), env={"GIT_OBJECT_DIRECTORY": scratch})
+    refs = (f"update refs/{kind}/{name} {tree}\n" for name, trees in snapshots.items() for kind, tree in trees.items())
+    _git(locations, "update-ref", "--stdin", stdin="".join(refs).encode())
+
+
+def is_trees(value: object) -> bool:
+    return isinstance(value, dict) and all(kind in _KINDS and isinstance(tree, str) for kind, tree in value.items())
+
+
+def _copy(stream: IO[bytes], scratch: str, name: str, kind: bytes, size: int) -> bytes:
+    """As a loose object. Returns its content if it is a tree."""
+    header, packer, content = b"%s %d\0" % (kind, size), zlib.compressobj(1), bytearray()
+    digest = hashlib.new("sha1" if len(name) == 40 else "sha256", header)
+    with open(os.path.join(files.ensure_folder(os.path.join(scratch, name[:2])), name[2:]), "wb") as loose:
+        loose.write(packer.compress(header))
+        while piece := stream.read(min(size, _PIECE)):
+            size -= len(piece)
+            digest.update(piece)
+            loose.write(packer.compress(piece))
+            content += piece if kind == b"tree" else b""
+        loose.write(packer.flush())
+    if stream.read(1) != b"\n" or digest.hexdigest() != name:
+        raise UnreadableError("has a saved file that is damaged")
+    return bytes(content)
+
+
+def _entries(tree: bytes, width: int) -> tuple[int, list[str]]:
+    """How many there are, and those that are trees."""
+    form, at, count, folders = re.compile(rb"([0-7]{5,6}) ([^\0/]+)\0(.{%d})" % width, re.S), 0, 0, []
+    while at < len(tree):
+        entry = form.match(tree, at)
+        if not entry or {b".", b"..", b".git"}.intersection(entry[2].lower().split(b"\\")):
+            raise UnreadableError("has a saved file whose path leads out of the worktree")
+        at, count = entry.end(), count + 1
+        folders += [entry[3].hex()] * (int(entry[1], 8) & 0o170000 == 0o40000)
+    return count, folders
+
+
+def _size(name: str, trees: Mapping[str, tuple[int, list[str]]], sizes: dict[str, int], depth: int) -> int:
+    if depth > MAX_DEPTH:
+        raise UnreadableError(f"has saved files more than {MAX_DEPTH} folders deep")
+    if name not in sizes:
+        count, folders = trees.get(name, (0, []))
+        sizes[name] = count + sum(_size(each, trees, sizes, depth + 1) for each in folders)
+    return sizes[name]
+
+
+def _lines(snapshots: Mapping[str, Trees]) -> bytes:
+    return "".join(f"{tree}\n" for trees in snapshots.values() for tree in trees.values()).encode()
+
+
+def _folder(locations: Locations) -> str:
+    return locations.in_state("snapshots.git")
+
+
+def _git(locations: Locations, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
+    where = f"--git-dir={_folder(locations)}"
+    return Repository(locations.worktree).output(*NO_HOOKS, where, *arguments, stdin=stdin, env=env)

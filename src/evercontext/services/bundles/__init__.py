@@ -1,0 +1,1 @@
+"""The whole store as one zip file. docs/export.md describes the format."""
