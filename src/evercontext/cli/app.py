@@ -37,6 +37,7 @@ _MODULES = {
     "futures": ("futures",),
     "dashboard": ("dashboard",),
     "imports": ("import",),
+    "export": ("export",),
     "code": ("why", "blame", "ast-search"),
     "checkpoints": ("rewind", "checkpoint"),
     "sharing": ("sync", "pull"),

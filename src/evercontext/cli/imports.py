@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 from typing import Annotated, Any
 
 import typer
@@ -14,11 +15,14 @@ from evercontext.cli.environment import current_project, example
 from evercontext.cli.output import AsJson, emit, say
 from evercontext.domain.text import counted
 from evercontext.errors import InvalidInputError
+from evercontext.services.bundles.restoring import import_bundle
 from evercontext.services.importing.aline import import_aline
 from evercontext.services.importing.entirecontext import import_entirecontext
+from evercontext.services.importing.markdown import import_markdown
 from evercontext.services.importing.run import IMPORTED, Run
 from evercontext.services.importing.transcripts import import_transcripts
 from evercontext.services.project import Data
+from evercontext.services.sessions import shell_caller
 
 app = typer.Typer()
 
@@ -27,6 +31,8 @@ _EXAMPLES = example(
     "ec import --file session.jsonl --source codex",
     "ec import --from-entirecontext",
     "ec import --from-aline ~/.aline/db/aline.db --workspace billing",
+    "ec import --markdown docs/memory",
+    "ec import --bundle ~/backup.zip",
 )
 
 
@@ -52,6 +58,13 @@ def import_(
     from_aline: Annotated[
         bool, typer.Option("--from-aline", help="Read that database: PATH, or ~/.aline/db/aline.db.")
     ] = False,
+    markdown: Annotated[
+        str | None, typer.Option(metavar="PATH", help="Records from a Markdown file, or a folder of them.")
+    ] = None,
+    bundle: Annotated[str | None, typer.Option(metavar="FILE", help="A backup that `ec export --bundle` made.")] = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="With --markdown, take the page's side where the store has changed too.")
+    ] = False,
     workspace: Annotated[
         str | None,
         typer.Option("--workspace", "-w", metavar="TEXT", help="Sessions whose folder's path holds this. % for all."),
@@ -62,31 +75,41 @@ def import_(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Import this repository's past sessions of Claude Code, Codex, Gemini CLI and VS Code Copilot, or a store."""
+    """Import past sessions of Claude Code, Codex, Gemini CLI and VS Code Copilot, a store, Markdown or a bundle."""
     named, from_store = [*(files or ()), *(paths or ())], from_aline or from_entirecontext
+    exported = [each for each in (markdown, bundle) if each is not None]
+    if exported and (len(exported) > 1 or named or from_store or workspace or skip_content or formats.named(source)):
+        raise InvalidInputError("--markdown and --bundle each take one path, and no other source or its options.")
+    if force and markdown is None:
+        raise InvalidInputError("--force goes with --markdown.")
     if from_store and ((from_aline and from_entirecontext) or files or len(named) > 1 or formats.named(source)):
         raise InvalidInputError("Import one store at a time, with no --file or --source.")
     if workspace is not None and (from_entirecontext or (named and not from_aline)):
         raise InvalidInputError("--workspace goes with --from-aline, or with no file or store at all.")
     with current_project() as project, output.progress() as progress:
         run = Run(project, dry_run=dry_run, skip_content=skip_content, progress=progress)
-        if from_aline:
+        if markdown is not None:
+            result = import_markdown(run, shell_caller(project), markdown, force=force)
+        elif bundle is not None:
+            result = import_bundle(run, shell_caller(project), bundle)
+        elif from_aline:
             result = import_aline(run, next(iter(named), None), workspace)
         elif from_entirecontext:
             result = import_entirecontext(run, next(iter(named), None))
         else:
             result = import_transcripts(run, named, source, workspace)
-    emit(result, as_json, _show)
+    emit(result, as_json, partial(_show, noun="record" if exported else "decision"))
 
 
-def _show(result: Data) -> None:
-    if not (result["files"] or result["unreadable"] or result["left_behind"]):
+def _show(result: Data, noun: str) -> None:
+    if noun == "decision" and not (result["files"] or result["unreadable"] or result["left_behind"]):
         say("Found no transcripts of this repository. Name one with --file, or its old folder with --workspace.")
         return
-    counts = ", ".join(counted(result[name], name[:-1]) for name in IMPORTED if result[name]) or "nothing new"
+    nouns = {name: name[:-1] for name in IMPORTED} | {"decisions": noun}
+    counts = ", ".join(counted(result[name], nouns[name]) for name in IMPORTED if result[name]) or "nothing new"
     verb = "Would import" if result["dry_run"] else "Imported"
     say(f"{verb} {counts} from {counted(result['files'], 'file')}.", "bold")
-    updated = [counted(result[f"updated_{name}s"], name) for name in ("turn", "decision") if result[f"updated_{name}s"]]
+    updated = [counted(number, nouns[name]) for name in IMPORTED if (number := result.get(f"updated_{name}"))]
     remarks = {"Already here": "known", "Turns with no reply": "turns_without_reply"}
     remarks |= {"Excluded": "excluded", "Purged earlier": "purged"}
     output.fields(

@@ -1,0 +1,69 @@
+"""`ec export`."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+
+from evercontext.cli import output
+from evercontext.cli.environment import current_project, example
+from evercontext.cli.output import AsJson, emit, say
+from evercontext.domain.text import counted
+from evercontext.errors import InvalidInputError
+from evercontext.services.bundles.writing import export_bundle
+from evercontext.services.exporting.adrs import export_adrs
+from evercontext.services.exporting.library import export_library
+from evercontext.services.project import Data
+
+app = typer.Typer()
+
+_EXAMPLES = example("ec export --markdown docs/memory", "ec export --adr docs/adr", "ec export --bundle ~/backup.zip")
+
+
+@app.command(epilog=_EXAMPLES)
+def export(
+    markdown: Annotated[
+        str | None,
+        typer.Option(metavar="DIR", help="A page for each record, with a brief, index, glossary and timeline."),
+    ] = None,
+    adr: Annotated[str | None, typer.Option(metavar="DIR", help="Decisions as MADR files.")] = None,
+    bundle: Annotated[str | None, typer.Option(metavar="FILE.zip", help="A backup, with history and sessions.")] = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Discard edits that were not imported, or replace a file with a bundle.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Write records as Markdown, or the whole store as a zip file. `ec import` reads them back."""
+    if sum(each is not None for each in (markdown, adr, bundle)) != 1:
+        raise InvalidInputError("Give one of --markdown DIR, --adr DIR and --bundle FILE.zip.")
+    with current_project() as project, output.progress() as progress:
+        if bundle is not None:
+            result = export_bundle(project, bundle, force=force, progress=progress)
+        else:
+            write = export_library if adr is None else export_adrs
+            result = write(project, markdown or adr or "", force=force, progress=progress)
+    emit(result, as_json, _show_folder if bundle is None else _show_bundle)
+
+
+def _show_folder(result: Data) -> None:
+    done = {"written": result["written"], "unchanged": result["unchanged"], "removed": len(result["removed"])}
+    done["left as they are"] = len(result["kept"])
+    say(f"Exported {counted(result['records'], 'record')} to {result['path']}.", "bold")
+    files = ", ".join(f"{number:,} {what}" for what, number in done.items() if number)
+    output.fields([("Files", files), ("Left out", _left_out(result))])
+
+
+def _show_bundle(result: Data) -> None:
+    names = ("records", "sessions", "turns", "checkpoints", "snapshots", "events", "states", "candidates")
+    counts = result["tables"] | result
+    held = [counted(counts[name], name[:-1]) for name in names if counts[name]]
+    say(f"Wrote {result['path']} ({max(1, round(result['bytes'] / 1000)):,} KB).", "bold")
+    output.fields([("Holds", ", ".join(held) or "an empty store"), ("Left out", _left_out(result))])
+
+
+def _left_out(result: Data) -> str:
+    nouns = {"private": "private note", "global": "global note", "learned": "learned ADR"}
+    return ", ".join(
+        counted(number, noun) for name, noun in nouns.items() if (number := result.get(f"{name}_left_out"))
+    )

@@ -1,0 +1,236 @@
+import hashlib
+import json
+import re
+import sqlite3
+import struct
+import zipfile
+from contextlib import closing
+
+import pytest
+
+from evercontext.errors import InvalidInputError
+from evercontext.providers import archives
+from evercontext.services import decisions
+from evercontext.services.bundles import layout
+from evercontext.services.bundles.writing import export_bundle
+from evercontext.services.project import Caller, Project
+from evercontext.store.models import Base
+from tests.support.agent import Agent
+from tests.support.team import converse, decide, titles_in
+
+KEY = "AKIA" + "IOSFODNN7QWERTYU"
+
+
+def rows(box, *names):
+    with closing(sqlite3.connect(box.state / "local.db")) as db:
+        db.row_factory = sqlite3.Row
+        found = {name: list(map(dict, db.execute(f"SELECT * FROM {name}"))) for name in names or layout.BUNDLED}
+    return {name: sorted((each | {"number": 0} for each in its), key=str) for name, its in found.items()}
+
+
+def back_up(box, name="backup.zip"):
+    box.cli("export", "--bundle", box.root / name)
+    return box.root / name
+
+
+def entries(path):
+    with zipfile.ZipFile(path) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def repacked(path, changes, compression=zipfile.ZIP_DEFLATED):
+    with zipfile.ZipFile(target := path.with_name("other.zip"), "w", compression) as archive:
+        for name, data in (entries(path) | changes).items():
+            archive.writestr(name, data)
+    return target
+
+
+def with_manifest(path, **fields):
+    return {"manifest.json": json.dumps(json.loads(entries(path)["manifest.json"]) | fields)}
+
+
+def test_every_table_is_bundled_or_derived():
+    assert sorted([*layout.BUNDLED, *layout.DERIVED]) == sorted(Base.metadata.tables)
+
+
+@pytest.mark.slow
+def test_a_store_comes_back_whole_and_a_purge_outlasts_it(team):
+    ana, ben = team.clone("ana"), team.clone("ben")
+    old, new = decide(ana, "Poll for webhooks", "--file", "README.md"), decide(ana, "Queue the webhooks")
+    ana.cli("decision", "supersede", old, new)
+    ana.cli("purge", "decision", decide(ana, "A mistake"), "--execute")
+    agent = Agent(ana).prompt("We decided to use Postgres instead of MySQL because we need partial indexes. Webhooks!")
+    agent.write("queue.py", "import redis\nretries = 3\n").commit("feat: queue")
+    ana.fire("SubagentStop", "s", agent_id="a1", agent_type="Explore", last_assistant_message="Found it")
+    agent.stop("The zeppelin is moored.")
+    converse(ana, "t", "Rename the marmalade module")
+    ana.cli("decision", "extract-candidates", "--session", "s")
+    ana.cli("futures", "assess", "-c", "HEAD", "--verdict", "narrow", "--impact", "Ties us to Redis")
+    ana.cli("event", "link", ana.cli("event", "create", "Webhooks")["id"], "s")
+    ana.cli("context", "apply", "reference", "--source-type", "decision", "--source-id", new)
+    ana.cli("state", "update", "--summary", "Half of the zeppelin")
+    ana.write({"draft.bin": b"\0\xff unsaved\r\n"})
+    saved = ana.cli("checkpoint", "create", "-m", "Draft", "-s", "s")["id"]
+    backup, before = back_up(ana), rows(ana)
+    assert backup.stat().st_mode & 0o777 == 0o600
+    assert {name for name, its in before.items() if not its} <= {
+        "rewrites",
+        "retrieval_selections",
+        "mentions",
+        "fixes",
+    }
+
+    planned = ben.cli("import", "--bundle", backup, "--dry-run")
+    assert not any(rows(ben).values())
+    assert ben.cli("import", "--bundle", backup) == planned | {"dry_run": False}
+    assert (planned["decisions"], planned["sessions"], planned["turns"], planned["snapshots"]) == (2, 2, 2, 1)
+    assert rows(ben) == before
+    assert rows(ben, "outcomes", "anchors") == rows(ana, "outcomes", "anchors")
+    assert "marmalade" in str(ben.cli("search", "marmalade"))
+    assert "Ties us to Redis" in str(ben.cli("futures", "list"))
+    for each in (ana, ben):
+        assert not any(each.cli("import", "--bundle", backup)["tables"].values())
+    ben.cli("rewind", saved, "--restore", "--yes")
+    assert (ben.repo / "draft.bin").read_bytes() == b"\0\xff unsaved\r\n"
+
+    ana.cli("purge", "match", "zeppelin|Poll for", "--execute")
+    ana.cli("purge", "session", "t", "--execute")
+    ana.cli("purge", "checkpoint", saved, "--execute")
+    purged = rows(ana)
+    assert ana.cli("import", "--bundle", backup)["purged"] >= 4
+    assert rows(ana) == purged
+    cy = team.clone("cy")
+    later = back_up(ana, name="later.zip")
+    for each, path in ((cy, later), (cy, backup), (ben, later)):
+        each.cli("import", "--bundle", path)
+    for each in (ana, ben, cy):
+        assert not re.search(b"zeppelin|marmalade|Poll for|partial indexes", each.stored_bytes())
+    assert not (cy.state / "snapshots.git").exists()
+
+
+@pytest.mark.slow
+def test_each_store_keeps_what_is_later(team):
+    ana, ben = team.clone("ana"), team.clone("ben")
+    record = decide(ana, "Use cents")
+    ana.prompt("First question", "s")
+    early = back_up(ana, name="early.zip")
+    ben.cli("import", "--bundle", early)
+    ben.cli("decision", "update", record, "--title", "Use integer cents")
+    ana.fire("Stop", "s", last_assistant_message="First answer")
+    converse(ana, "s", "Second question")
+    result = ben.cli("import", "--bundle", back_up(ana))
+    assert (result["turns"], result["updated_turns"]) == (1, 1)
+    ben.cli("import", "--bundle", early)
+    assert titles_in(ben) == ["Use integer cents"]
+    assert rows(ben, "sessions", "turns") == rows(ana, "sessions", "turns")
+
+
+def test_what_is_written_meanwhile_is_not_half_in_it(ec, box, project):
+    decide(box, "Use cents")
+
+    def meanwhile(label, done, total):
+        converse(box, "late", "A prompt during the backup")
+        assert ec("status")["turns"] == 1
+
+    tables = export_bundle(project, str(box.root / "b.zip"), progress=meanwhile)["tables"]
+    assert (tables["operations"], tables["sessions"], tables["turns"]) == (1, 0, 0)
+
+
+@pytest.mark.slow
+def test_private_notes_privacy_and_acceptance(team):
+    ana = team.clone("ana", settings="[security]\nfilter_secrets = false\n")
+    ben = team.clone("ben", settings="[capture.exclusions]\nenabled = true\ncontent_patterns = ['salary']\n")
+    with Project(ana.locations) as project:
+        decisions.create_decision(project, Caller(), "My own quince", kind="fact", private=True)
+    rule = ana.cli("note", "add", "rule", "Never force-push")["id"]
+    guard = decide(ana, "No floats", "--rationale", f"See {KEY}", "--file", "*", "--forbid", "float", "--enforce")
+    converse(ana, "s", f"Use {KEY}")
+    converse(ana, "s", "What is my salary?")
+    ana.cli("note", "add", "preference", "Everywhere tabs", "--global")
+    result = ana.cli("export", "--bundle", ana.root / "plain.zip")
+    assert (result["private_left_out"], result["global_left_out"]) == (1, 1)
+    assert not re.search(b"quince|Everywhere", b"".join(entries(ana.root / "plain.zip").values()))
+
+    assert ben.cli("import", "--bundle", ana.root / "plain.zip")["excluded"] == 1
+    assert not re.search(f"{KEY}|my salary".encode(), ben.stored_bytes())
+    assert all(ben.cli("decision", "show", each)["awaits_acceptance"] for each in (rule, guard))
+
+    ben.cli("decision", "accept", guard)
+    ana.cli("decision", "update", guard, "--no-enforce")
+    with pytest.raises(InvalidInputError, match="only they may loosen"):
+        ben.cli("import", "--bundle", back_up(ana), session="s")
+    ben.configure("[decisions]\nreview_agent_writes = true\n")
+    with pytest.raises(InvalidInputError, match="reviewed here"):
+        ben.cli("import", "--bundle", ana.root / "plain.zip", session="s")
+
+
+def git_object(kind, content):
+    name = hashlib.sha1(b"%s %d\0%s" % (kind, len(content), content)).hexdigest()
+    return name, b"%s %s %d\n%s\n" % (name.encode(), kind, len(content), content)
+
+
+def snapshot_of(backup, names, depth):
+    name, stream = git_object(b"blob", b"x")
+    for level in range(depth):
+        tree = b"".join(b"%s %s\0%s" % (b"40000" if level else b"100644", each, bytes.fromhex(name)) for each in names)
+        name, written = git_object(b"tree", tree)
+        stream += written
+    return with_manifest(backup, snapshots={"c": {"snapshots": name}}) | {layout.OBJECTS: stream}
+
+
+@pytest.mark.slow
+def test_a_bad_bundle_changes_nothing(team):
+    ana, ben = team.clone("ana"), team.clone("ben")
+    decide(ana, "Use cents", "--file", "README.md")
+    converse(ana, "s", "A question")
+    backup = back_up(ana)
+    held, turns, operations = entries(backup), "tables/turns.jsonl", "tables/operations.jsonl"
+
+    def refused(path, reason):
+        with pytest.raises(InvalidInputError, match=reason):
+            ben.cli("import", "--bundle", path)
+        assert not any(rows(ben).values())
+
+    for changes, reason in [
+        *(({name: "x"}, "leads out") for name in ("../x", "/etc/x", "a\\..\\..\\x", "C:/x")),
+        ({"zeros": bytes(archives.ANY_RATIO_UP_TO)}, "100 times its size"),
+        ({str(each): "" for each in range(archives.MAX_ENTRIES)}, "1,000 entries"),
+        ({f"{each:09000}": "" for each in range(200)}, "1,000 entries"),
+        ({turns: b""}, "0 rows of turns"),
+        ({turns: held[turns][:-20]}, r"not valid JSON \(tables/turns.jsonl, line 1"),
+        ({turns: held[turns].replace(b'"turn_number": 1', b'"turn_number": "1"')}, "turn_number"),
+        ({turns: re.sub(b'(?<="git_commit_hash": ")', b"--output=", held[turns])}, "git_commit_hash"),
+        ({operations: held[operations].replace(b"README.md", b"../../x")}, "anchors"),
+        (with_manifest(backup, version=2), "needs a newer"),
+        (with_manifest(backup, format="other"), "is no bundle"),
+        (snapshot_of(backup, [b".."], 2), "leads out"),
+        (snapshot_of(backup, [b"%d" % each for each in range(10)], 9), "2,000,000 files"),
+    ]:
+        refused(repacked(backup, changes), reason)
+    refused(repacked(backup, {}, zipfile.ZIP_LZMA), "deflate")
+    with zipfile.ZipFile(path := repacked(backup, {}), "a") as archive:
+        (link := zipfile.ZipInfo("link")).external_attr = 0o120777 << 16
+        archive.writestr(link, "elsewhere")
+    refused(path, "leads out")
+    lying = bytearray(repacked(backup, {turns: held[turns] + b" " * 30_000_000}).read_bytes())
+    struct.pack_into("<I", lying, lying.rindex(turns.encode()) - 22, len(held[turns]))
+    for data in (lying, backup.read_bytes()[:-30], b"text"):
+        path.write_bytes(data)
+        refused(path, "damaged")
+
+    tables = json.loads(held["manifest.json"])["tables"]
+    del tables["events"]
+    turn = {name: value for name, value in json.loads(held[turns]).items() if name not in ("mined", "content")}
+    other_version = with_manifest(backup, tables=tables | {"dreams": 3}) | {turns: json.dumps(turn | {"mood": 1})}
+    result = ben.cli("import", "--bundle", repacked(backup, other_version))
+    assert (result["turns"], result["left_behind"]) == (1, {"dreams": 3})
+
+
+@pytest.mark.slow
+def test_what_compresses_too_well_can_still_be_read_and_other_files_stay(team):
+    ana, ben = team.clone("ana"), team.clone("ben")
+    ana.write({"zeros": bytes(archives.ANY_RATIO_UP_TO + 1)})
+    ana.cli("checkpoint", "create")
+    assert ben.cli("import", "--bundle", back_up(ana), "--dry-run")["snapshots"] == 1
+    with pytest.raises(InvalidInputError, match="is no bundle"):
+        ana.cli("export", "--bundle", "README.md")
