@@ -68,19 +68,21 @@ def generate(path, shape, size):
         file.write(end)
 
 
-def measure(box, path):
+def measure(box, *arguments):
     """Seconds on the clock and of CPU, megabytes, and the result."""
     marker = box.state / "worker.starting"
     started = time.monotonic()
-    command = [PROGRAMS / "ec", "import", path, "--json"]
-    with subprocess.Popen(
-        command, cwd=box.repo, env=box.env, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-    ) as child:
+    command = [PROGRAMS / "ec", *arguments, "--json"]
+    with (
+        tempfile.TemporaryFile() as output,  # a long result would fill a pipe
+        subprocess.Popen(command, cwd=box.repo, env=box.env, stdout=output, stderr=subprocess.DEVNULL) as child,
+    ):
         while not (ended := os.wait4(child.pid, os.WNOHANG))[0]:
             marker.touch()
             time.sleep(0.05)
         peak = ended[2].ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
-        return time.monotonic() - started, ended[2].ru_utime + ended[2].ru_stime, peak, json.load(child.stdout)
+        output.seek(0)
+        return time.monotonic() - started, ended[2].ru_utime + ended[2].ru_stime, peak, json.load(output)
 
 
 def main():
@@ -95,7 +97,7 @@ def main():
             box.ec("init")
             generate(path := box.root / "transcript.jsonl", shape, options.megabytes * 10**6)
             for run in ("first", "again"):
-                seconds, cpu, peak, result = measure(box, path)
+                seconds, cpu, peak, result = measure(box, "import", path)
                 figures = f"{seconds:6.1f} s  {cpu:6.1f} s of CPU  {peak:4.0f} MB  {result['turns']:7,} turns"
                 print(f"{shape:13} {run}  {figures}", flush=True)
 
