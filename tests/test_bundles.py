@@ -17,6 +17,7 @@ from evercontext.services.project import Caller, Project
 from evercontext.store.models import Base
 from tests.support.agent import Agent
 from tests.support.team import converse, decide, titles_in
+from tests.test_entities import ERROR, ran
 
 KEY = "AKIA" + "IOSFODNN7QWERTYU"
 
@@ -123,6 +124,28 @@ def test_each_store_keeps_what_is_later(team):
     ben.cli("import", "--bundle", early)
     assert titles_in(ben) == ["Use integer cents"]
     assert rows(ben, "sessions", "turns") == rows(ana, "sessions", "turns")
+
+
+@pytest.mark.slow
+def test_an_error_still_leads_to_its_fix_after_its_turns_were_compacted(team):
+    ana, ben = team.clone("ana", settings="[capture]\ncontent_retention_days = 0\n"), team.clone("ben")
+    ran(Agent(ben, "own").prompt("Lint"), "make lint", "TypeError: other rows have these numbers").stop("Red.")
+    ben.cli("seen")
+    agent = ran(Agent(ana).prompt("Run the suite for PAY-12"), "make check", ERROR).stop("It is red.")
+    ran(ran(agent.prompt("Finish"), "pip install httpx"), "make check").stop("Green.")
+    ana.cli("log", "add", "Ran the okapi drill by hand")
+    for compacts in (False, True):
+        (found,) = ana.cli("seen", ERROR)
+        assert found["fixes"][0]["commands"] == ["pip install httpx"]
+        if compacts:
+            ana.cli("compact", "--execute")
+        target = ben if compacts else team.clone("cy")
+        for _ in range(2):
+            target.cli("import", "--bundle", back_up(ana))
+            assert [target.cli("seen", each) for each in (ERROR, "PAY-12")] == [
+                ana.cli("seen", each) for each in (ERROR, "PAY-12")
+            ]
+        assert all(each in target.cli("log") for each in ana.cli("log"))
 
 
 def test_what_is_written_meanwhile_is_not_half_in_it(ec, box, project):
