@@ -28,13 +28,17 @@ _OURS = {
 
 
 def privacy_of(project: Project) -> Privacy:
-    """With the team's patterns as the remote's default branch has them: an older checkout shares to the same place."""
+    return project.privacy_with(team_lists(project), outbound=True)
+
+
+def team_lists(project: Project) -> dict[str, list[str]]:
+    """The team's patterns as the remote's default branch has them: an older checkout shares to the same place."""
     remote = project.config.text("sync.remote")
     with blobs.reader(project.repository) as read:
         found = (read(f"refs/remotes/{remote}/{name}:.evercontext/config.toml") for name in ("HEAD", "main", "master"))
         data = next(filter(None, found), b"")
     text = data.decode(files.encoding_of(data), "replace").lstrip("\ufeff")  # a comment's accent costs no pattern
-    return project.privacy_with(Config(*merge([("team", remote, text)])).privacy_lists(), outbound=True)
+    return Config(*merge([("team", remote, text)])).privacy_lists()
 
 
 def redactions(privacy: Privacy, operations: Sequence[Operation]) -> list[log.Change]:
