@@ -38,8 +38,9 @@ def test_a_prompt_loads_nothing_slow(box, decide):
 
     start = imports("-c", "pass")
     loaded = imports("-c", "from evercontext.__main__ import main; main()", "hook", "handle", "-t", "UserPromptSubmit")
-    assert "sqlite3" in loaded
-    assert not (loaded - start) & {"typing", "dataclasses", "pathlib", "subprocess", "tomllib", "threading", "logging"}
+    assert "_sqlite3" in loaded
+    slow = {"typing", "dataclasses", "pathlib", "subprocess", "tomllib", "threading", "logging", "datetime"}
+    assert not (loaded - start) & slow
 
 
 def test_the_migrations_build_the_declared_schema(project):

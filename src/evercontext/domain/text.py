@@ -18,7 +18,7 @@ def storable(text: str) -> str:
 
 def printable(text: str) -> str:
     """With no character that a terminal would act on, other than newline and tab."""
-    return storable(text).replace("\r\n", "\n").translate(_NEUTRAL)
+    return text if text.isprintable() else storable(text).replace("\r\n", "\n").translate(_NEUTRAL)
 
 
 def one_line(text: str) -> str:

@@ -69,7 +69,12 @@ class Answer:
                 [self._rules, *occasions, lambda index: reminder(self._delivery(), index)],
             )
         if occasions:
-            self._delivery().run(call.name, call.started, self._seconds, occasions, lambda: source)
+            self._delivery().run(call.name, call.started, self._seconds, occasions, lambda: self._missed(source))
+
+    def _missed(self, source: str) -> str:
+        if source == "start":
+            self._call.wake()  # the watchdog ends the process before the call can
+        return source
 
     def _count_edit(self) -> None:
         """A subagent's work is its session's."""

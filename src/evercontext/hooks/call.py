@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
     Part = tuple[Event, dict[str, Any]]  # an event, and the payload that it was made of
 
+_WAKING = ("session_start", "stop", "session_end")
+
 
 class Call:
     def __init__(self, name: str, locations: Locations, settings: Config, started: float) -> None:
@@ -40,7 +42,7 @@ class Call:
             return
         if event := git_events.to_event(self.name, arguments, data, self.locations, self.settings):
             self._put(event | ({"shells": hosts.shells()} if event.get("checkpoint") else {}))
-        self._wake()
+        self.wake()
 
     def handle(self, event: Event, payload: dict[str, Any], more: Sequence[Part] = ()) -> None:
         """`more` are the other files of a call that edits several."""
@@ -54,18 +56,19 @@ class Call:
                 trail.mark_prompted()
         elif event["type"] == "tool_start":
             if event["shell"] and trail.take_prompted():
-                self._wake()  # to see what the user has changed since the last turn, before a command adds to it
+                self.wake()  # to see what the user has changed since the last turn, before a command adds to it
         elif event["type"] == "tool":
             if returned := claude.decisions_returned(event, payload):
                 trail.mark_shown(returned)
-        elif event["type"] in ("session_start", "stop", "session_end"):
-            if event["source"] in ("compact", "clear"):
-                trail.mark_compacted()
-            self._wake()
-        if os.path.exists(self.locations.database):
-            Answer(self, event, payload, trail, more).give(event_name)
-        elif event["type"] == "prompt":
-            self._wake()  # it makes a new store
+        elif event["type"] in _WAKING and event["source"] in ("compact", "clear"):
+            trail.mark_compacted()
+        has_store = os.path.exists(self.locations.database)
+        try:
+            if has_store:
+                Answer(self, event, payload, trail, more).give(event_name)
+        finally:  # after the answer, or a starting worker would take a core from it
+            if event["type"] in _WAKING or (event["type"] == "prompt" and not has_store):  # it makes a new store
+                self.wake()
 
     def _capture(self, event: Event, payload: dict[str, Any], trail: Trail) -> str | None:
         if not self.settings.flag("capture.auto_capture") or self._is_excluded(event):
@@ -106,7 +109,7 @@ class Call:
         paths = [event["file"], *(self.locations.relative(word) or word for word in words if word)]
         return any(glob_matches(pattern, path) for pattern in patterns for path in paths if path)
 
-    def _wake(self) -> None:
+    def wake(self) -> None:
         from evercontext.wake import wake_worker
 
         wake_worker(self.locations)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import _sqlite3 as sqlite3  # the package around it loads `datetime`, a twentieth of a hook's time
 import json
 import os
-import sqlite3
 import time
 
 from evercontext.domain import anchors, lifecycle, schema

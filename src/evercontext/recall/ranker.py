@@ -6,10 +6,8 @@ import math
 import os
 
 from evercontext.domain import lifecycle
-from evercontext.recall import semantic, tasks
 from evercontext.recall.confidence import ANCHORS, Evidence
 from evercontext.recall.index import Entry, Index
-from evercontext.recall.lexical import LexicalQuery, excerpt, readings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -44,6 +42,10 @@ class Signals:
         self.may_be_task = may_be_task
 
     def mentioned_paths(self) -> list[str]:
+        if not self.text:
+            return []
+        from evercontext.recall.lexical import excerpt
+
         text = excerpt(self.text).replace(self.root + "/", "") if self.root else excerpt(self.text)
         tokens = (token.strip("`'\"()<>,;!?@").partition(":")[0].rstrip(".`") for token in text.split())
         paths = list(dict.fromkeys(token.removeprefix("./") for token in tokens if "/" in token or "." in token))[:50]
@@ -101,12 +103,7 @@ def gather(index: Index, signals: Signals, pool: int = 0) -> dict[int, Evidence]
     # Thousands of records may govern one folder: the strongest anchors go on, and of those the newest.
     strongest = sorted(anchored, key=lambda row: (ANCHORS.get(row[1], 0), row[0]), reverse=True)
     given = {*list(dict.fromkeys(row[0] for row in strongest))[: max(pool, _BY_TERMS)], *signals.literal}
-    evidence: dict[int, Evidence] = {}
-    texts = readings(signals.text)
-    for text in texts:
-        for number, proof in _by_text(index, text, given, pool, min(len(texts), 2), signals.may_be_task).items():
-            if number not in evidence or proof.confidence() > evidence[number].confidence():
-                evidence[number] = proof
+    evidence = _by_readings(index, signals, given, pool) if signals.text else _without_text(index, given)
     for number, kind in anchored:
         if number in evidence:
             evidence[number].add_anchor(kind)
@@ -115,9 +112,28 @@ def gather(index: Index, signals: Signals, pool: int = 0) -> dict[int, Evidence]
     return evidence
 
 
+def _without_text(index: Index, given: set[int]) -> dict[int, Evidence]:
+    """At a file and at a session's start. Nothing that reads text is loaded."""
+    return {number: Evidence((0.0, 0.0, 0), None, 0, index.size()[0]) for number in given}
+
+
+def _by_readings(index: Index, signals: Signals, given: set[int], pool: int) -> dict[int, Evidence]:
+    from evercontext.recall.lexical import readings
+
+    evidence: dict[int, Evidence] = {}
+    texts = readings(signals.text)
+    for text in texts:
+        for number, proof in _by_text(index, text, given, pool, min(len(texts), 2), signals.may_be_task).items():
+            if number not in evidence or proof.confidence() > evidence[number].confidence():
+                evidence[number] = proof
+    return evidence
+
+
 def _by_text(index: Index, text: str, given: set[int], pool: int, parts: int, may_be_task: bool) -> dict[int, Evidence]:
     """Where there are several readings, each stage takes one of `parts` of its usual candidates."""
-    query = LexicalQuery(index, text)
+    from evercontext.recall import lexical, semantic, tasks
+
+    query = lexical.LexicalQuery(index, text)
     candidates = given.union(index.best_by_terms(query.selective_terms(), max(pool, _BY_TERMS // parts)))
     cosines: dict[int, float] = {}
     task = None

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import _sqlite3 as sqlite3  # as in index.py
 import math
 import os
-import sqlite3
 from operator import add, mul
 
 from evercontext.domain.terms import stem
