@@ -2,6 +2,7 @@
 
 import json
 import sys
+import zipfile
 
 import pytest
 
@@ -9,9 +10,10 @@ from evercontext import inbox, journal
 from evercontext.agents import claude_edits, hosts
 from evercontext.config.repeats import repeats_too_often
 from evercontext.domain.spotting import prose, written
-from evercontext.services import ingest
+from evercontext.services import doctor, ingest
 from tests.support.box import PROGRAMS
 from tests.support.mutation import processor_time
+from tests.support.team import decide, sync, titles_in
 from tests.support.transcripts import save
 
 CAPPED = "ulimit -v 1000000 && ulimit -t 30 && exec"  # KB of address space, and seconds of processor time
@@ -119,6 +121,30 @@ def test_a_transcript_that_is_one_huge_record(box):
     assert "over 100 MB of conversation" in refusal(box, "import", path)
 
 
+@needs_caps
+@pytest.mark.slow
+def test_bundles_and_pages(box):
+    with zipfile.ZipFile(path := box.root / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("manifest.json", bytes(100_000_000))
+    assert "100 times its size" in refusal(box, "import", "--bundle", path)
+    assert "nested over 30" in refusal(
+        box, "import", "--markdown", save(box.root / "a.md", f"---\na: {'[' * 10**6}\n---\n")
+    )
+    assert "larger than 8 MB" in refusal(box, "import", "--markdown", save(box.root / "a.md", "a" * 8_000_001))
+
+
+@needs_caps
+@pytest.mark.slow
+def test_a_shared_file(team):
+    one, two = team.clone("one"), team.clone("two")
+    decide(one, "Use cents")
+    sync(one)
+    team.plant({"operations/aa/a.b.json": " " * 5_000_001, "operations/aa/a.c.json": "[" * 4_000_000})
+    done = capped(two, "pull")
+    assert ("is too large" in done.stderr, "is not valid JSON" in done.stderr) == (True, True)
+    assert titles_in(two) == ["Use cents"]
+
+
 @pytest.mark.parametrize("limit", ["MAX_EVENTS", "MAX_BYTES"])
 def test_a_full_inbox_takes_no_more_until_it_is_drained(box, project, monkeypatch, limit):
     event = {"type": "prompt", "session": inbox.PROBE_SESSION, "text": "a" * 1_000_000}  # so large that it is weighed
@@ -129,6 +155,7 @@ def test_a_full_inbox_takes_no_more_until_it_is_drained(box, project, monkeypatc
     inbox.put(box.locations, event | {"text": ""})
     assert len(box.pending()) == 2
     assert "full at 2 events" in (box.state / "failures.log").read_text()
+    assert doctor._inbox(box.locations)[1].startswith("full")
     ingest.drain(project, wait=5)
     inbox.put(box.locations, event | {"text": ""})
     assert len(box.pending()) == 1

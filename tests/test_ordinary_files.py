@@ -1,6 +1,7 @@
 """Files and dates as people and Windows write them: the clean result, or a message that names the cause."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,7 @@ import pytest
 from evercontext import config, files
 from evercontext.domain.spotting import written
 from evercontext.errors import InvalidInputError
-from evercontext.providers import adr, front_matter
+from evercontext.providers import accounts, adr, front_matter
 from evercontext.services import drafts
 from evercontext.services.decision_import import import_decisions, read_text
 from evercontext.services.decision_views import Period
@@ -46,6 +47,18 @@ def test_a_file_that_two_shells_appended_to_is_refused(tmp_path, encodings):
     (path := tmp_path / "body.txt").write_bytes(b"".join("Two lines\n".encode(each) for each in encodings))
     with pytest.raises(InvalidInputError, match="not UTF-8 or UTF-16, or a mix of both"):
         read_text(str(path))
+
+
+def test_an_account_reads_the_same():
+    clean = accounts.from_text(text := (SAMPLES / "result.md").read_text()).entries[0]
+    for data in (*saved(text), f"```markdown\n{text}```".encode()):
+        (entry,) = accounts.from_text(files.decode(data)).entries
+        assert replace(entry, summary=entry.summary.replace(" \n", "\n")) == clean
+    assert accounts.from_text('```json\n{"task": "A", "files": ["a"]}\n```\n').entries == [
+        accounts.Entry("A", "", ["a"])
+    ]
+    with pytest.raises(InvalidInputError, match="not valid JSON"):
+        accounts.from_text('// Saved by hand\n{"task": "A"}')
 
 
 def test_spellings_of_a_date(project):

@@ -40,6 +40,10 @@ def pending(locations: Locations) -> list[str]:
     return [name for name in files.names_in(locations.inbox) if name.endswith(_SUFFIX)]
 
 
+def is_full(locations: Locations) -> bool:
+    return os.path.exists(os.path.join(locations.inbox, _FULL))
+
+
 def read(locations: Locations, name: str) -> bytes | None:
     return files.read(os.path.join(locations.inbox, name))
 
@@ -53,7 +57,7 @@ def _has_room(locations: Locations, size: int) -> bool:
     """Weighing a large inbox would cost every hook its deadline, so one does it now and then, and leaves a mark."""
     mark = os.path.join(locations.inbox, _FULL)
     if int.from_bytes(os.urandom(4)) % _WEIGHED_EVERY > size + 4_096:
-        return not os.path.exists(mark)
+        return not is_full(locations)
     names = pending(locations)
     try:
         paths = (os.path.join(locations.inbox, name) for name in names)

@@ -17,6 +17,7 @@ _ROLES = {
     **dict.fromkeys(("assistant", "ai", "model", "agent", "bot", "gemini"), "summary"),
     **dict.fromkeys(("system", "developer", "tool", "function"), ""),
 }
+_FENCED = re.compile(r"```(?i:jsonl?|markdown|md)?[ \t]*\n((?:(?!```).*\n)*+)```")  # as a model hands a result over
 _LISTS = ("messages", "conversation", "contents", "history", "chat_messages")
 # What tools and people call each field of a result.
 _NAMES = {
@@ -50,12 +51,13 @@ class Account:
 
 def from_text(text: str) -> Account:
     """JSON, JSON Lines, or else Markdown."""
-    text = text.strip()
-    if not re.match(r"""\{|\[\s*(?:[\[\]{"]|$)""", text):
+    text = fenced[1].strip() if (fenced := _FENCED.fullmatch(text.strip())) else text.strip()
+    if not re.match(r"""(?://.*\n)?\{|\[\s*(?:[\[\]{"]|$)""", text):
         fields, body = front_matter.split(text + "\n")
         entry, (title, files, lessons) = _result(fields, ""), result_sections.read(body)
         if title and not entry.prompt:
-            body = (body.strip() + "\n").removeprefix(f"# {title}\n")  # it becomes the prompt
+            first, _, rest = body.strip().partition("\n")
+            body = rest if first.split() == ["#", *title.split()] else body  # it becomes the prompt
         entry.prompt, entry.summary = entry.prompt or title, "\n\n".join(filter(None, [body.strip(), entry.summary]))
         entry.files, entry.lessons = entry.files + files, entry.lessons + [(each, "") for each in lessons]
         return Account([entry])

@@ -60,6 +60,8 @@ def _check(entries: list[ZipInfo], size: int) -> None:
     for each in entries:
         if not stays_inside(each.orig_filename.replace("::", "/")) or stat.S_ISLNK(each.external_attr >> 16):
             raise UnreadableError(f"has an entry that leads out of it, {each.orig_filename[:80]!r}")
+        if not 0 <= each.header_offset < size:
+            raise BadZipFile("an entry lies outside it")
         if each.flag_bits & 1 or each.compress_type not in (ZIP_STORED, ZIP_DEFLATED):  # others inflate unbounded
             raise UnreadableError("is encrypted, or compressed with something other than deflate")
     expanded = sum(each.file_size for each in entries)

@@ -99,6 +99,8 @@ def _ranking(locations: Locations) -> Finding:
 
 
 def _inbox(locations: Locations) -> Finding:
+    if inbox.is_full(locations):
+        return FAILED, "full, so new events are dropped until the store works again"
     if set_aside := files.names_in(locations.set_aside):
         return WARNING, f"{counted(len(set_aside), 'event')} could not be applied; see {locations.set_aside}"
     waiting = len(inbox.pending(locations))

@@ -56,9 +56,7 @@ def text_at(path: str) -> str:
         raise wire.UnreadableError("is not a file")
     if os.path.getsize(path) > MAX_BYTES:
         raise wire.UnreadableError(f"is larger than {MAX_BYTES // 10**6} MB")
-    if "\0" in (text := files.decode(files.read(path) or b"")):
-        raise wire.UnreadableError("is not text")
-    return text
+    return files.decode(files.read(path) or b"")
 
 
 def _pages(run: Run, start: str) -> Iterator[PageFile]:
