@@ -80,6 +80,7 @@ def test_texts(name):
 
 
 @pytest.mark.parametrize("agent", hosts.NAMES)
+@pytest.mark.slow
 def test_hook_payloads_make_events_that_apply(box, project, agent):
     recorded = (
         each.read_text().replace("/home/dev/project", str(box.repo)) for each in TESTS.glob(f"payloads/{agent}*/*")

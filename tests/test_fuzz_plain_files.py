@@ -118,10 +118,3 @@ def test_an_entry_that_starts_before_its_zip_file(ec, box):
     path.write_bytes(data[:-3] + b"\x7f" + data[-2:])  # the top byte of where the list of entries starts
     with pytest.raises(InvalidInputError, match="damaged"):
         ec("import", "--bundle", path)
-
-
-def test_an_entry_that_starts_before_its_zip_file(ec, box):
-    data = (path := back_up(box)).read_bytes()
-    path.write_bytes(data[:-3] + b"\x7f" + data[-2:])  # the top byte of where the list of entries starts
-    with pytest.raises(InvalidInputError, match="damaged"):
-        ec("import", "--bundle", path)

@@ -190,6 +190,7 @@ def test_long_runs_in_prose():
         assert list(written.comments(f"# WHY: tabs align\n# a{' ' * 150_000}b")) == []
 
 
+@pytest.mark.slow
 def test_deep_nesting_in_a_chat_of_copilots_is_left_out(ec, box):
     request = {"message": {"text": "Hi"}, "result": json.loads("[" * 600 + "]" * 600)}
     log = [{"kind": 0, "v": {"sessionId": "c", "requests": [request]}}]
