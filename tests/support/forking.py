@@ -6,6 +6,7 @@ One helper process imports the libraries and services, and forks for each comman
 import atexit
 import json
 import os
+import runpy
 import signal
 import subprocess
 import sys
@@ -39,6 +40,8 @@ def _helper():
 def _be_the_command(arguments, cwd, env, folder, timeout):
     from evercontext.__main__ import main
 
+    if "MISHAP" in env:
+        main = runpy.run_path(str(Path(__file__).with_name("mishaps.py")))["main"]
     signal.alarm(timeout or 0)
     os.chdir(cwd)
     os.environ.clear()

@@ -25,7 +25,7 @@ def _show_repair(repair: Data) -> None:
             ("Kept", "" if is_sound else _listed(repair["kept"]) or "nothing"),
             ("Restored", _listed(repair["restored"])),
             ("Lost", _listed(lost) or ("" if is_sound or lost else "nothing")),
-            ("Perhaps lost", uncounted and f"{uncounted} that were never shared. Nothing tells how many there were."),
+            ("Perhaps lost", uncounted and f"{uncounted}: nothing tells how many there were"),
             ("Rebuilt", "record tables, indexes, staleness, vectors, entities and caches"),
         ]
     )

@@ -19,6 +19,7 @@ from evercontext import files
 from evercontext.domain.wire import UnreadableError
 from evercontext.errors import GitError
 from evercontext.git.repository import NO_HOOKS, Repository
+from evercontext.git.snapshots import ensure_repository
 from evercontext.locations import Locations
 
 MAX_FILES, MAX_DEPTH = 2_000_000, 200  # of one snapshot: a few trees that name each other can stand for billions
@@ -72,9 +73,7 @@ def staged(stream: IO[bytes], roots: Collection[str], beside: str | None) -> Ite
 
 
 def keep(locations: Locations, scratch: str, snapshots: Mapping[str, Trees]) -> None:
-    if not os.path.exists(os.path.join(folder := _folder(locations), "objects")):
-        hashing = f"--object-format={Repository(locations.worktree).run('rev-parse', '--show-object-format')}"
-        Repository(locations.worktree).output("init", "--quiet", "--bare", "--template=", hashing, folder)
+    folder = ensure_repository(locations)
     packing = ("pack-objects", "--revs", "--missing=allow-any", os.path.join(folder, "objects", "pack", "pack"))
     _git(locations, *packing, stdin=_lines(snapshots), env={"GIT_OBJECT_DIRECTORY": scratch})
     refs = (f"update refs/{kind}/{name} {tree}\n" for name, trees in snapshots.items() for kind, tree in trees.items())

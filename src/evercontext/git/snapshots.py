@@ -59,9 +59,7 @@ class Workbench:
         second one as they are, in a folder named for their permissions.
         """
         kept = f"--git-dir={self._kept}"
-        if not os.path.exists(os.path.join(self._kept, "objects")):
-            hashing = f"--object-format={'sha1' if len(tree) == 40 else 'sha256'}"
-            self._repository.output("init", "--quiet", "--bare", "--template=", hashing, self._kept)
+        ensure_repository(self._locations)
         refs = {f"refs/exact/{name}": self._exact_tree(exactly), f"refs/snapshots/{name}": tree}
         wanted = "".join(f"{each}\n" for each in refs.values()).encode()
         earlier = self._repository.output(kept, "for-each-ref", "--format=^%(objectname)")
@@ -172,6 +170,18 @@ def holding(locations: Locations, test: Callable[[str], bool]) -> set[str]:
             return any(test(path) or passes(about.split()[2]) for about, _, path in entries)
 
         return {ref.rpartition("/")[2] for ref in _refs(locations) if holds(ref)}
+
+
+def ensure_repository(locations: Locations) -> str:
+    """It appears whole: git takes a half-made one for no repository, and would for good."""
+    if not os.path.exists(os.path.join(kept := locations.in_state(_FOLDER), "objects")):
+        repository = Repository(locations.worktree)
+        hashing = f"--object-format={repository.run('rev-parse', '--show-object-format')}"
+        with tempfile.TemporaryDirectory(prefix=files.TEMPORARY, dir=locations.state) as scratch:
+            repository.output("init", "--quiet", "--bare", "--template=", hashing, new := os.path.join(scratch, "new"))
+            with suppress(OSError):  # another process was first
+                os.rename(new, kept)
+    return kept
 
 
 def remove(locations: Locations, unwanted: Collection[str]) -> None:

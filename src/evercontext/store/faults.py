@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import json
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +12,7 @@ from typing import Any
 
 from sqlalchemy.exc import DBAPIError
 
-from evercontext.errors import StoreError
+from evercontext.errors import GitError, StoreError
 
 UNWRITABLE = (
     "The store is read-only here. In a sandboxed shell, use the MCP tools, "
@@ -59,6 +60,12 @@ def _with_causes(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__ or error.__context__
 
 
+def _is_out_of_room(cause: BaseException) -> bool:
+    if isinstance(cause, GitError):
+        return any(os.strerror(each) in str(cause) for each in _NO_ROOM)
+    return isinstance(cause, OSError) and cause.errno in _NO_ROOM
+
+
 def _explain(cause: BaseException, path: str) -> StoreError | None:
     if isinstance(cause, StoreError):
         return cause
@@ -67,7 +74,7 @@ def _explain(cause: BaseException, path: str) -> StoreError | None:
         return StoreError(
             "The store is locked by another process. Try again in a moment; hooks keep their events until then."
         )
-    if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR) or (isinstance(cause, OSError) and cause.errno in _NO_ROOM):
+    if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR) or _is_out_of_room(cause):
         return StoreError(f"Cannot use {path} ({cause}). Free some disk space and try again.")
     if code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN):
         return StoreError(UNWRITABLE)

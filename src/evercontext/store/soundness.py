@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from sqlalchemy import select, text
 
+from evercontext.errors import StoreError
 from evercontext.store import search_index
 from evercontext.store.database import Database
 from evercontext.store.faults import DamagedError
@@ -19,7 +20,17 @@ def check(store: Database) -> None:
             for _ in db.execute(select(table)):
                 pass
         db.execute(text("SELECT 1 FROM decision_terms LIMIT 1"))
+    try:
+        _check_indexes(store)
+    except DamagedError:
+        raise
+    except StoreError:  # busy or read-only, which says nothing against it
+        return
+
+
+def _check_indexes(store: Database) -> None:
+    """It changes nothing, and yet needs the write lock."""
     indexes = search_index.DECISIONS, search_index.TURNS, search_index.SESSIONS, search_index.EVENTS
-    for index in (*indexes, search_index.CONTENTS) if store.writable else ():
-        with store.write() as db:  # it changes nothing, and yet needs the lock
+    for index in (*indexes, search_index.CONTENTS):
+        with store.waiting(2), store.write() as db:
             db.execute(text(f"INSERT INTO {index.name} ({index.name}) VALUES ('integrity-check')"))

@@ -11,6 +11,7 @@ from evercontext import files, sync_state
 from evercontext.errors import ModelError
 from evercontext.recall import maps
 from evercontext.services import following, indexing, staleness
+from evercontext.services.entities import scanning
 from evercontext.services.futures import keeping_up
 from evercontext.services.project import Progress, Project
 from evercontext.store import meta
@@ -29,7 +30,7 @@ def rebuild_tables(project: Project, progress: Progress) -> None:
 
 
 def rebuild_the_rest(project: Project, progress: Progress) -> list[str]:
-    """Caches, staleness and vectors. Returns warnings."""
+    """Caches, staleness, entities and vectors. Returns warnings."""
     locations = project.locations
     files.remove(locations.in_state("config.cache"))
     shutil.rmtree(os.path.dirname(maps.path_of(locations)), ignore_errors=True)
@@ -38,6 +39,7 @@ def rebuild_the_rest(project: Project, progress: Progress) -> list[str]:
     following.follow(project, wait=30, thorough=True)
     staleness.check_all(project, progress)
     keeping_up.catch_up(project)
+    scanning.scan_pending(project, progress)
     try:
         _embed(project, progress)
     except ModelError as error:
