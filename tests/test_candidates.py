@@ -100,6 +100,7 @@ def test_a_replacement_is_proposed_and_only_a_review_performs_it(box, ec):
     assert ec("decision", "show", old)["superseded_by_id"] == found["id"]
 
 
+@pytest.mark.slow
 def test_of_racing_reviews_one_wins(box, ec):
     converse(box, "s", "Add locking", CHOICE)
     name = waiting(ec)[0]["id"]

@@ -45,7 +45,7 @@ def test_over_stdio_with_a_stale_session_in_the_environment(box):
     assert writing == {
         *("create", "update", "outcome", "supersede", "link", "context_apply"),
         *("candidate_confirm", "candidate_reject", "assess_create", "feedback"),
-            *("note_add", "note_review", "state_update", "log_add"),
+        *("note_add", "note_review", "state_update", "log_add"),
     }
     assert "ec_decision_create" in instructions
     assert "ec_decision_outcome" in instructions

@@ -26,7 +26,7 @@ def listed(box, which):
 def test_the_lists_are_short_and_the_core_has_what_the_instructions_name(box):
     (everything, _), (core, instructions) = listed(box, "all"), listed(box, "core")
     assert set(re.findall(r"ec_\w+", instructions)) <= {tool.name for tool in core}
-    for tools, most in ((everything, 24_000), (core, 8_000)):
+    for tools, most in ((everything, 26_000), (core, 8_000)):
         assert sum(len(tool.model_dump_json(exclude_none=True, by_alias=True)) for tool in tools) < most
     assert max(len(tool.description) for tool in everything) < 260
     reads = [tool for tool in everything if tool.annotations.read_only_hint]

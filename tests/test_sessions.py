@@ -31,8 +31,12 @@ def age(project, session, **span):
 
 def busy_turn(box, session="s"):
     agent = Agent(box, session).prompt(f"{RULE} Find the flaky test").write("a.py", "x = 1\n")
-    call = {"tool_name": "Bash", "tool_input": {"command": "pytest --lf marmalade"}, "tool_use_id": new_id()}
-    box.fire("PostToolUseFailure", session, prompt_id=agent.turn, error="Exit 1 from the gazebo", **call)
+    for event, command, more in (
+        ("PostToolUse", "pytest --lf marmalade", {}),
+        ("PostToolUseFailure", "make", {"error": "Exit 1 from the gazebo\nKeyError: 'currency'"}),
+    ):
+        call = {"tool_name": "Bash", "tool_input": {"command": command}, "tool_use_id": new_id()}
+        box.fire(event, session, prompt_id=agent.turn, **call, **more)
     box.fire("SubagentStop", session, agent_id="a1", agent_type="Explore", last_assistant_message="Saw a walrus there")
     return agent.stop(LONG)
 
@@ -84,6 +88,7 @@ def test_a_consolidated_turn_is_smaller_mined_and_still_found(box, ec, project):
             assert [each["id"] for each in ec("search", *query)] == [turn["id"]]
         ec("index")
     assert ec("blame", "a.py")["summary"]["agent"] == 1
+    assert "KeyError: 'currency'" in ec("seen", text=True)
     assert ec("compact", "--execute")["turns"] == 0
 
     found = [

@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+import threading
 import time
 import uuid
 from contextlib import chdir, suppress
@@ -82,7 +83,8 @@ class Box:
     def run(self, *command, check=True, cwd=None, env=None, stdin=b"", timeout=900):
         self.hold_worker()
         words, cwd = list(map(str, command)), cwd or self.repo
-        if self.forks and command[0] == PROGRAMS / "ec" and words[1:2] != ["hook"] and not env:
+        may_fork = self.forks and threading.current_thread() is threading.main_thread()  # it forks one at a time
+        if may_fork and command[0] == PROGRAMS / "ec" and words[1:2] != ["hook"] and not env:
             done = forking.run(words[1:], cwd, self.env, stdin, timeout)
         else:
             done = subprocess.run(
