@@ -5,6 +5,9 @@ python3 scripts/dev.py demo           watch a decision reach a prompt
 python3 scripts/dev.py test [ARGS]    the tests; ARGS go to pytest
 python3 scripts/dev.py check          ruff, mypy, import-linter, and that the reference pages are current
 python3 scripts/dev.py generate       rewrite requirements.lock and the reference pages
+
+With --newest before the task, the dependencies are the newest that pyproject.toml allows, and not the pins.
+.venv is made with the Python that runs this script: delete it to change the version.
 """
 
 import hashlib
@@ -26,10 +29,10 @@ def run(program: str, *arguments: str) -> None:
         sys.exit(status)
 
 
-def set_up() -> None:
-    """Does nothing while the pins, the project file and the checkout's place are unchanged."""
+def set_up(newest: bool = False) -> None:
+    """Does nothing while the pins, the project file, the checkout's place and the wish for `newest` are unchanged."""
     inputs = b"".join((ROOT / name).read_bytes() for name in ("requirements.lock", "pyproject.toml"))
-    wanted, stamp = hashlib.sha256(inputs + os.fsencode(ROOT)).hexdigest(), VENV / "set-up-from"
+    wanted, stamp = hashlib.sha256(inputs + os.fsencode(ROOT) + b"newest" * newest).hexdigest(), VENV / "set-up-from"
     if stamp.exists() and stamp.read_text() == wanted:
         return
     print("Setting up .venv; this takes a minute the first time.", file=sys.stderr, flush=True)
@@ -42,14 +45,21 @@ def set_up() -> None:
         sys.exit(
             "Cannot set up .venv: this Python lacks venv or ensurepip. On Debian and Ubuntu, install python3-venv."
         )
-    install = ("python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-deps")
-    run(*install, "--require-hashes", "--requirement", "requirements.lock")
-    run(*install, "--editable", ".")
+    install = ("python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check")
+    if newest:
+        import tomllib  # here, so that an older Python gets as far as being told
+
+        tools = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["dependency-groups"]["dev"]
+        run(*install, "--upgrade", "--upgrade-strategy", "eager", "--editable", ".", *tools)
+    else:
+        run(*install, "--no-deps", "--require-hashes", "--requirement", "requirements.lock")
+        run(*install, "--no-deps", "--editable", ".")
     stamp.write_text(wanted)
 
 
 def main() -> None:
-    task, arguments = "".join(sys.argv[1:2]), sys.argv[2:]
+    newest = sys.argv[1:2] == ["--newest"]
+    task, *arguments = sys.argv[1 + newest :] or [""]
     tasks: dict[str, list[tuple[str, ...]]] = {
         "demo": [("ec", "demo")],
         "test": [("python", "-m", "pytest", f"--numprocesses={min((os.cpu_count() or 1) + 1, 8)}", *arguments)],
@@ -66,7 +76,7 @@ def main() -> None:
         sys.exit("EverContext needs Python 3.11 or newer.")
     if task not in tasks:
         sys.exit(__doc__)
-    set_up()
+    set_up(newest)
     for command in tasks[task]:
         run(*command)
 
