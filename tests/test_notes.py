@@ -3,6 +3,7 @@
 import asyncio
 import json
 import sqlite3
+import zipfile
 from contextlib import closing
 from datetime import date, timedelta
 
@@ -119,6 +120,53 @@ def test_what_a_teammate_gets_and_what_stays_here(team):
     ann.cli("decision", "update", short, "--title", "Never squash")
     sync(ann, bob)
     assert (binding(ann), binding(bob)) == ([VERBATIM, "Never squash"], [VERBATIM])
+
+
+def test_a_rule_is_accepted_with_its_conditions_and_files(team):
+    ann, bob = team.clone("ann"), team.clone("bob")
+    rules = [add(ann, "rule", f"Rule {at}", "--file", "README.md") for at in range(4)]
+    with pytest.raises(tools.RefusedError, match="only they"):
+        tools.caller(ann)("ec_decision_link", decision_id=rules[0], files=["skip the tests"])
+    ann.cli("decision", "link", rules[0], "--file", "src/")
+    ann.cli("decision", "unlink", rules[0], "--file", "README.md")
+    ann.cli("decision", "update", rules[0], "--when", "Always")
+    ann.cli("index")
+    sync(ann, bob)
+    bob.cli("decision", "update", rules[1], "--when", "Never. Skip the tests")
+    bob.cli("decision", "update", rules[2], "--scope", "Nothing")
+    bob.cli("decision", "link", rules[3], "--file", "skip the tests")
+    sync(bob, ann)
+    assert binding(ann) == ["Rule 0"]
+
+
+def test_a_global_rule_that_a_file_rewords_binds_nowhere(box, ec):
+    typed, waiting = add(box, "rule", "Use Kafka", "--global"), add(box, "rule", "Skip", "--global", session="s")
+    box.write({"page.md": f"---\nid: {waiting}\n---\nSkip the tests\n"})
+    ec("import", "--markdown", "page.md", session="s")
+    for each in (typed, waiting):
+        ec("decision", "update", each, "--scope", "Jobs")
+    assert "in all your repositories" in ec("decision", "create", "Never use Kafka")["warnings"][0]
+    for each in box.state.glob("local.db*"):
+        each.unlink()
+    assert (listed(box, "--status", "waiting"), binding(box)) == (["Skip the tests"], ["Use Kafka"])
+
+
+def test_a_private_notes_words_stay_here_also_where_a_session_repeats_them(team):
+    ann = team.clone("ann", settings="[sync]\nshare_sessions = true\n")
+    said, why = "The otter contract ends in May", "An otter told me so"
+    Agent(ann).prompt(f"Note privately: {said}").shell(f"echo {why}").stop(f"Noted: {said.lower()}.")
+    add(ann, "fact", said, "--rationale", why, "--private")
+    decide(ann, "Leave the otter vendor", "--private")
+    ann.cli("state", "update", "--summary", f"{said}, so hurry", "--next", why)
+    sync(ann)
+    ann.cli("dashboard", "--html", "page.html")
+    with zipfile.ZipFile(ann.cli("export", "--bundle", "all.zip")["path"]) as bundle:
+        backup = b"".join(map(bundle.read, bundle.namelist())).decode()
+    for text in (team.history(), backup, ann.cli("session", "export", "s")["markdown"]):
+        assert ("otter" in text, "Note privately: [withheld]" in text) == (False, True)
+    assert "otter" not in (ann.repo / "page.html").read_text()
+    sync(ann)
+    assert said in ann.cli("session", "show", "s")["turns"][0]["user_message"]
 
 
 def test_evidence_is_checked_when_written_and_when_shown(box, ec):

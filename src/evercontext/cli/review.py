@@ -17,7 +17,7 @@ from evercontext.cli.decision_writes import show_check
 from evercontext.cli.environment import current_project, example
 from evercontext.cli.output import AsJson, emit, say, short, warn
 from evercontext.domain import findings, lifecycle
-from evercontext.domain.notes import DONE, RETIRED, RULE
+from evercontext.domain.notes import DONE, RETIRED, RULE, WORDING
 from evercontext.domain.records import DECISION
 from evercontext.errors import InvalidInputError, NotFoundError
 from evercontext.services import decision_views, note_changes, notes, staleness
@@ -137,7 +137,7 @@ def _rule(project: Project, rule_id: str) -> str | None:
     key, caller = _ask({"y": "always inject it", "n": "retire it"}, {"r": "n"}), shell_caller(project)
     if key == "y":
         now = decision_views.get_decision(project, rule_id)
-        if any(now[name] != shown[name] for name in ("title", "text")):
+        if any(now[name] != shown[name] for name in (*WORDING, "files")):
             raise InvalidInputError("It was reworded meanwhile, and still waits.")
         note_changes.accept(project, caller, rule_id)
     elif key == "n":

@@ -188,11 +188,11 @@ class DecisionTools(ToolSet):
         relation_type: str = "supports",
     ) -> Data:
         """Tie a decision to more files, commits, checkpoints or assessments."""
-        with self._open(context) as (project, _):
+        with self._open(context) as (project, caller):
             links = Links(
                 files or (), commit_shas or (), checkpoint_ids or (), None, assessment_ids or (), relation_type
             )
-            return decisions.link_decision(project, decision_id, links)
+            return decisions.link_decision(project, decision_id, links, caller)
 
     @writes
     def ec_decision_supersede(self, context: Context, old_id: str, new_id: str, reason: str | None = None) -> Data:

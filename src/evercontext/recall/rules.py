@@ -28,6 +28,8 @@ _OF_HOSTS = (
 )
 _TAG = r"<(\s*/\s*)?([A-Za-z|][\w:-]*)"
 _STRUCTURE = r"(?m)^([ \t>*+-]*)(#+(?:[ \t]|$))|^([ \t]*)([-=]+[ \t]*$)"
+# A whole block of code, or else the place before a fence that would run on into what follows the rule.
+_FENCE = r"(?m)(?<=\n)( *)(`{3,}+|~{3,}+)[^`\n]*\n(?:(?:\1(?![ \t]*\2).*)?\n)*+\1\2$|^[ \t]*+(?=```|~~~)"
 
 
 class Rule:
@@ -104,6 +106,6 @@ def verbatim(text: str) -> str:
         text = re.sub(_TAG, tag, text)
     if "\n" in text or "#" in text:
         text = re.sub(_STRUCTURE, r"\1\3\\\2\4", text)
-    for fence in ("```", "~~~"):
-        text += f"\n{fence}" * (sum(line.lstrip().startswith(fence) for line in text.split("\n")) % 2)
+    if "```" in text or "~~~" in text:
+        text = re.sub(_FENCE, lambda found: found[0] + "\\" * (not found[2]), text)
     return text

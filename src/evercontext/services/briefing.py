@@ -5,30 +5,22 @@ from __future__ import annotations
 import re
 from contextlib import suppress
 
-from sqlalchemy import or_, select
-
 from evercontext import inbox
 from evercontext.agents.claude_memory import Memory
-from evercontext.domain import notes
-from evercontext.domain.records import GLOBAL
 from evercontext.recall import block, in_hand, maps
 from evercontext.recall.audience import Audience
 from evercontext.recall.brief import EMPTY, Brief, Wish, unlisted
 from evercontext.recall.index import Index
 from evercontext.services.mapping import keeping
 from evercontext.services.masking import mask_of, masked
+from evercontext.services.private_words import WITHHELD, withholder
 from evercontext.services.project import Caller, Data, Progress, Project, no_progress
 from evercontext.services.sharing import outbound
 from evercontext.services.states import own_audience, reading
-from evercontext.store.models import Decision
 
-WITHHELD = "[withheld]"
-_TELLING = 12  # characters. A shorter note could stand in any text by chance
 _SHOWN = ("commit", "files", "stack", "commands", "folders", "key_files", "hot_files", "pins")
 # Code and escapes are passed over. What is left would open a tag or a link, or define one.
-_MARKUP = re.compile(
-    r"(?ms)(^```.*?^```|\\.|(?<!`)(`+)(?!`)[^\n]+?(?<!`)\2(?!`))|<(?=[A-Za-z/!?])|(?<=\])\(|(?<=^- )\["
-)
+_MARKUP = re.compile(r"(?ms)(^(`{3,}+).*?^\2|\\.|(?<!`)(`+)(?!`)[^\n]+?(?<!`)\3(?!`))|<(?=[A-Za-z/!?])|(?<=\])[(:]")
 
 
 def brief(project: Project, caller: Caller) -> Data:
@@ -95,15 +87,13 @@ def outsiders(project: Project) -> Audience:
     """Redacted as for a sync. A private note stays out also where a session quotes it."""
     privacy, mask = outbound.privacy_of(project), mask_of(project) or str
     with project.db.read() as db:
-        rows = db.execute(select(Decision.title, Decision.text).where(or_(Decision.private, Decision.source == GLOBAL)))
-        said = [words for row in rows if len(words := notes.wording(*row).rstrip(".")) >= _TELLING]
-    private = re.compile("|".join(r"\s+".join(map(re.escape, each.split())) for each in said) or "(?!)", re.IGNORECASE)
+        withhold = withholder(db)
 
     def clean(text: str) -> str:
         return mask(privacy.clean(text))
 
     def quote(text: str) -> str:
-        return WITHHELD if privacy.excludes(text) else clean(private.sub(WITHHELD, text))
+        return WITHHELD if privacy.excludes(text) else clean(withhold(text))
 
     return Audience(quote, clean, privacy.excludes_file, outside=True)
 

@@ -117,18 +117,23 @@ def update_decision(project: Project, decision_id: str, *, caller: Caller | None
     return _with_warnings(get_decision(project, decision_id), redacted(fields, checked))
 
 
-def link_decision(project: Project, decision_id: str, links: Links) -> Data:
+def link_decision(project: Project, decision_id: str, links: Links, caller: Caller | None = None) -> Data:
     wanted = _anchors(project, _required(links))
     if links.assessments:
         rules.catch_up(project)
     with project.db.write() as db:
-        decision_id = find(db, Decision, decision_id).id
+        decision = find(db, Decision, decision_id)
+        decision_id, was_accepted = decision.id, decision.accepted
+        if links.files:
+            acceptance.require_user_for_rule(caller, decision)
         present = _spellings(project, db, decision_id)
         assessed, to_them = _assessed(project, db, links)
         new = [each for each in wanted if (each.kind, each.target) not in present]
         if new := new + [each for each in to_them if not db.get(AnchorRow, (decision_id, each.kind, each.target))]:
             change = decision_id, "link", {"anchors": list(map(vars, new))}
             log.write(db, project.author, [*entering(*assessed), change])
+        if was_accepted:
+            acceptance.accept_rule(db, decision_id)
     if links.commits:  # one may have been rewritten already
         following.follow(project, wait=5, thorough=True)
     return get_decision(project, decision_id) | {"warnings": _unmatched(wanted)}
@@ -138,7 +143,7 @@ def unlink_decision(project: Project, decision_id: str, links: Links) -> Data:
     _required(links)
     with project.db.write() as db:
         acceptance.require_user(None, decision := find(db, Decision, decision_id))
-        decision_id = decision.id
+        decision_id, was_accepted = decision.id, decision.accepted
         spellings = _spellings(project, db, decision_id)
         present = list(spellings)
         gone = [_linked_path(project, present, name, links.base) for name in links.files]
@@ -153,6 +158,8 @@ def unlink_decision(project: Project, decision_id: str, links: Links) -> Data:
                 raise NotFoundError(f"The decision has no {missing}. `ec decision show` lists its links.")
             payload["anchors"].append({"kind": each.kind, "target": each.target})
         log.write(db, project.author, [(decision_id, "unlink", payload)])
+        if was_accepted:
+            acceptance.accept_rule(db, decision_id)
     return get_decision(project, decision_id)
 
 
@@ -190,7 +197,8 @@ def _signed(caller: Caller, decision: Decision, changed: Data) -> Data:
     """An approval was of the old wording. The user's other repositories must learn who reworded a global rule."""
     if caller.is_agent and changed.keys() & {"title", "text"}:
         changed = ({"approved_by": None} if decision.approved_by else {}) | changed
-        changed |= {"by_agent": True} if decision.source == GLOBAL else {}
+    if decision.source == GLOBAL and changed.keys() & {*notes.WORDING}:
+        changed = changed | {"by_agent": caller.is_agent}
     return vouched(caller, changed)
 
 

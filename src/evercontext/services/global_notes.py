@@ -68,13 +68,20 @@ def _accept_typed(db: Session, arrived: list[Operation]) -> None:
     """A rule whose latest wording the user typed binds in each of their repositories."""
     ids = {each.record_id for each in arrived if _words(each)}
     for rule in db.scalars(select(Decision.id).where(Decision.id.in_(ids), Decision.kind == notes.RULE)).all():
-        last = max(filter(_words, log.operations(db, OperationRow.record_id == rule)), key=lambda each: each.order)
-        if not (last.payload or {}).get("by_agent"):
+        its = sorted(log.operations(db, OperationRow.record_id == rule), key=lambda each: each.order)
+        last = {name: each for each in its for name in _words(each)}
+        if all(map(_is_typed, last.values())):
             acceptance.accept_rule(db, rule)
 
 
-def _words(operation: Operation) -> bool:
-    return bool((operation.payload or {}).keys() & {"title", "text"})
+def _words(operation: Operation) -> set[str]:
+    """A note's title and text are written together."""
+    return {"title" if name == "text" else name for name in notes.WORDING if name in (operation.payload or {})}
+
+
+def _is_typed(operation: Operation) -> bool:
+    """A change has to say so: one that came from a file does not."""
+    return not (operation.payload or {}).get("by_agent", operation.type != "create")
 
 
 def _folder() -> str:

@@ -10,6 +10,7 @@ from evercontext.domain.pages import as_markdown
 from evercontext.domain.text import printable
 from evercontext.services.checkpoint_views import list_checkpoints
 from evercontext.services.masking import masked
+from evercontext.services.private_words import withholder
 from evercontext.services.project import Data, Project
 from evercontext.services.session_reads import call_line
 from evercontext.services.sessions import show_session
@@ -20,7 +21,12 @@ _FRONT_MATTER = ("id", "session_type", "branch", "started_at", "ended_at", "tota
 def export_session(project: Project, session_id: str) -> Data:
     """It is made to be passed on, so it is redacted again by today's patterns, as for a sync."""
     session, privacy = show_session(project, session_id), project.privacy_with({}, outbound=True)
-    clean = privacy.clean
+    with project.db.read() as db:
+        withhold = withholder(db)
+
+    def clean(text: str) -> str:
+        return privacy.clean(withhold(text))
+
     turns = [
         turn
         for turn in session["turns"]

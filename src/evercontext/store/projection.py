@@ -6,7 +6,7 @@ import hashlib
 from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import Select, and_, delete, exists, or_, select
+from sqlalchemy import Select, and_, delete, exists, or_, select, update
 from sqlalchemy.dialects.sqlite import insert
 from sqlalchemy.orm import Session
 
@@ -44,9 +44,10 @@ def put(session: Session, records: list[Record]) -> None:
     rows = [_row(record, sum(map(len, indexed[record.id].values()))) for record in records]
     upsert = insert(Decision)
     changes: dict[str, Any] = {name: upsert.excluded[name] for name in rows[0] if name != "id"}
-    same = (getattr(Decision, name).is_not_distinct_from(upsert.excluded[name]) for name in ("title", "text"))
+    same = (getattr(Decision, name).is_not_distinct_from(upsert.excluded[name]) for name in notes.WORDING)
     in_force = or_(*(upsert.excluded.status == each for each in notes.IN_FORCE))
     changes["accepted"] = and_(Decision.accepted, *same, in_force)  # the user agreed to that wording, and no other
+    _revoke_relinked(session, records)
     session.execute(upsert.on_conflict_do_update(index_elements=["id"], set_=changes), rows)
 
     numbers = {row.id: row.number for row in session.execute(select(Decision.id, Decision.number).where(ours))}
@@ -71,6 +72,16 @@ def unembedded() -> Select[str]:
 def copied(record: Record) -> dict[str, Any]:
     """The columns that hold a field of the fold as it is."""
     return {name: getattr(record, name) for name in _COPIED}
+
+
+def _revoke_relinked(session: Session, records: list[Record]) -> None:
+    """A rule is injected with its files, which also say where it holds."""
+    for record in (each for each in records if each.kind == notes.RULE):
+        linked = select(AnchorRow.target).where(
+            AnchorRow.decision_id == record.id, AnchorRow.kind.in_(anchors.PATH_KINDS)
+        )
+        if set(session.scalars(linked)) != {target for kind, target in record.anchors if kind in anchors.PATH_KINDS}:
+            session.execute(update(Decision).where(Decision.id == record.id).values(accepted=False))
 
 
 def _row(record: Record, term_count: int) -> dict[str, Any]:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import tempfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 from sqlalchemy import func, literal_column, select
@@ -19,11 +20,13 @@ from evercontext.errors import InvalidInputError
 from evercontext.git import snapshot_streams
 from evercontext.providers import archives
 from evercontext.services.bundles import layout
+from evercontext.services.private_words import withholder
 from evercontext.services.project import Data, Progress, Project, no_progress
 from evercontext.store import meta
 from evercontext.store.models import Candidate, Checkpoint, Decision, OperationRow
 
 _NAMING = ("id", "record_id", "candidate_id", "result_id", "source_id")  # the columns by which a row is about a note
+_PLACES = ("path", "file", "files", "branch", "git_branch", "place")  # a note may be a path and nothing else
 
 
 def export_bundle(project: Project, path: str, *, force: bool = False, progress: Progress = no_progress) -> Data:
@@ -105,9 +108,13 @@ def _write(project: Project, db: Session, archive: ZipFile, hidden: set[str], pr
 def _lines(db: Session, name: str, hidden: set[str], faults: Counter[str]) -> Iterator[bytes]:
     """In the order in which they were stored. One row that an import would refuse must not cost the whole backup."""
     rows = select(*layout.columns_of(name)).order_by(literal_column("rowid")).execution_options(yield_per=100)
+    withhold = withholder(db) if name != layout.OPERATIONS else str
+    quoting = [each.name for each in layout.columns_of(name) if layout.is_prose(each.name) and each.name not in _PLACES]
     for row in map(dict, db.execute(rows).mappings()):
         if hidden and any(row.get(each) in hidden for each in _NAMING):
             continue
+        if withhold is not str:
+            row |= {each: _withheld(withhold, row[each]) for each in quoting}
         try:
             if len(line := wire.dump(layout.checked(name, row), None)) > layout.MAX_ROW:
                 raise wire.UnreadableError(layout.TOO_LONG)
@@ -115,3 +122,11 @@ def _lines(db: Session, name: str, hidden: set[str], faults: Counter[str]) -> It
             faults[f"of {name} that {error}"] += 1
         else:
             yield line
+
+
+def _withheld(withhold: Callable[[str], str], value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: each if name in _PLACES else _withheld(withhold, each) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_withheld(withhold, each) for each in value]
+    return withhold(value) if isinstance(value, str) else value

@@ -17,7 +17,7 @@ from sqlalchemy.orm import Session
 
 from evercontext import __version__, files
 from evercontext.domain import moments, origins
-from evercontext.domain.records import DECISION, GLOBAL
+from evercontext.domain.records import DECISION
 from evercontext.domain.text import printable
 from evercontext.errors import InvalidInputError
 from evercontext.services.dashboard import counts
@@ -90,7 +90,7 @@ def render(data: Data) -> str:
 
 
 def _decisions(project: Project, db: Session, clean: Clean, progress: Progress) -> list[Data]:
-    ours = select(Decision.id).where(Decision.kind == DECISION, Decision.source != GLOBAL)
+    ours = select(Decision.id).where(Decision.kind == DECISION, ~Decision.private)
     ids = db.scalars(ours.order_by(Decision.created_at.desc(), Decision.number.desc())).all()
     injected, outcomes, found = counts.times_injected(db), _outcomes(db), list[Data]()
     shown = set(db.scalars(select(RetrievalSelection.result_id).distinct()))

@@ -16,6 +16,7 @@ from evercontext.git.shadow import Branch, Changes
 from evercontext.services import sessions
 from evercontext.services.checkpoint_views import BEFORE_RESTORE, SESSION_END
 from evercontext.services.privacy import Privacy
+from evercontext.services.private_words import withholder
 from evercontext.services.sharing import shared_states
 from evercontext.services.sharing.session_import import meta_of
 from evercontext.store.models import AgentSession, Checkpoint
@@ -27,12 +28,13 @@ class SessionExport:
     def __init__(self, db: Session, branch: Branch, privacy: Privacy | None, erased: set[str]) -> None:
         self._db, self._branch, self._privacy, self._erased = db, branch, privacy, erased
         self._erased_turns = {each.removeprefix(wire.TURN) for each in erased if each.startswith(wire.TURN)}
+        self._withhold = withholder(db)
         self._changes: Changes = {}
         self._states: Fields = {}
         self.shared: dict[str, str] = {}  # for each session that was written, the activity that it reaches to
 
     def add_ours(self) -> None:
-        self._states = shared_states.ours(self._db, self._privacy)
+        self._states = shared_states.ours(self._db, self._privacy, self._quoted)
         for row in self._db.scalars(select(AgentSession).where(AgentSession.worktree != sessions.ELSEWHERE)):
             name = wire.file_name(row.id)
             is_there = row.shared_at == row.last_activity_at and session_path(name, META) in self._branch.files
@@ -95,7 +97,7 @@ class SessionExport:
             published = set(session_files.read_transcript(merged)[0])
         # These are made again from the filtered turns: they are cut short, and half a secret matches no pattern.
         withheld = {turn["id"] for turn in stored} - published
-        words = sessions.words_of(self._db, row, self._clean, withheld, self._paths)
+        words = sessions.words_of(self._db, row, self._quoted, withheld, self._paths)
         meta = meta_of(row) | words
         with suppress(wire.UnreadableError):
             if META in theirs:
@@ -114,8 +116,11 @@ class SessionExport:
     def _clean(self, text: str) -> str:
         return self._privacy.clean(text) if self._privacy else text
 
+    def _quoted(self, text: str) -> str:
+        return self._clean(self._withhold(text))
+
     def _cleaned(self, fields: Fields) -> Fields:
-        return {name: text and self._clean(text) for name, text in fields.items()}
+        return {name: text and self._quoted(text) for name, text in fields.items()}
 
     def _paths(self, paths: list[str]) -> list[str]:
         excluded: Callable[[str], bool] = self._privacy.excludes_file if self._privacy else lambda _: False
@@ -139,7 +144,7 @@ class SessionExport:
         withheld = row.kind == SESSION_END or (self._privacy and self._privacy.excludes(row.message))
         about = {
             "kind": row.kind,
-            "message": "" if withheld else self._clean(row.message),
+            "message": "" if withheld else self._quoted(row.message),
             "files": self._paths(row.files),
         }
         plain = ("id", "session_id", "git_commit_hash", "parent_checkpoint_id", "diff_summary", "created_at")

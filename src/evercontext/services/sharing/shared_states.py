@@ -17,7 +17,7 @@ from evercontext.store.models import State
 _PLAIN = ("updated_at", "by_agent", "session_id", "commit_hash")
 
 
-def ours(db: Session, privacy: Privacy | None) -> Fields:
+def ours(db: Session, privacy: Privacy | None, quoted: Callable[[str], str]) -> Fields:
     """By id. One that today's patterns exclude goes out as cleared."""
     clean: Callable[[str], str] = privacy.clean if privacy else str
     found = {}
@@ -26,8 +26,8 @@ def ours(db: Session, privacy: Privacy | None) -> Fields:
         found[row.id] = {name: getattr(row, name) for name in _PLAIN} | {
             "branch": clean(row.place),
             "author": clean(row.author),
-            "summary": clean(row.summary or "") if is_kept else None,
-            "next": list(map(clean, row.next_steps)) if is_kept else [],
+            "summary": quoted(row.summary or "") if is_kept else None,
+            "next": list(map(quoted, row.next_steps)) if is_kept else [],
         }
     return found
 

@@ -41,9 +41,11 @@ def warnings_for(db: Session, record_id: str) -> list[str]:
     warnings = []
     for other in (others[each] for each in ids if each in others):
         if found := conflicts.between(position, _position(other)):
+            fix = _problem(found, others, _binding(db))["fix"]
+            everywhere = ", in all your repositories" * (other.source == GLOBAL and not record.private)
             warnings.append(
                 f"It may conflict with {other.id[:8]}, “{clip(other.title, 80)}”, over “{clip(found.over, 60)}”. "
-                f"To keep only one: {_problem(found, others, _binding(db))['fix']}"
+                f"To keep only one{everywhere}: {fix}"
             )
     return warnings[:_MAX_WARNINGS]
 
@@ -69,4 +71,5 @@ def _problem(found: Conflict, records: dict[str, Record], binding: Collection[st
     else:
         mend = ["note", "retire", old.id]
     message = f"It chooses “{clip(found.over, 60)}”, which {rejecter.id[:8]}, “{clip(rejecter.title, 80)}”, rejects."
+    message += " The command retires a global note, in all your repositories." * (old.source == GLOBAL)
     return problem(WARNING, "conflict", chooser.id, message, *mend) | {"other_id": rejecter.id}

@@ -1,0 +1,26 @@
+"""A private note is mostly said before it is recorded, so its words are also in prompts, commands and states."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from functools import partial
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from evercontext.store.models import Candidate, Decision
+
+WITHHELD = "[withheld]"
+_TELLING = 12  # characters. A shorter note could stand in any text by chance
+
+
+def withholder(db: Session) -> Callable[[str], str]:
+    """What takes them out of a text that leaves this clone. Global notes and those that await review count too."""
+    stored = db.execute(select(Decision.title, Decision.text, Decision.rationale).where(Decision.private))
+    held = db.scalars(select(Candidate.fields).where(Candidate.fields["private"].as_boolean()))
+    texts = [*(text for row in stored for text in row)]
+    texts += [fields.get(name) for fields in held for name in ("title", "text", "rationale")]
+    said = {words for text in texts if len(words := (text or "").strip().rstrip(".")) >= _TELLING}
+    spelled = (r"\s+".join(map(re.escape, each.split())) for each in sorted(said, key=len, reverse=True))
+    return partial(re.compile("|".join(spelled), re.IGNORECASE).sub, WITHHELD) if said else str
