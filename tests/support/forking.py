@@ -4,6 +4,7 @@ One helper process imports the libraries and services, and forks for each comman
 """
 
 import atexit
+import gc
 import json
 import os
 import runpy
@@ -65,11 +66,14 @@ def _serve():
     import git  # noqa: F401
     import rich.progress  # noqa: F401
     import sqlalchemy.dialects.sqlite.pysqlite  # noqa: F401
-    import typer  # noqa: F401
     from alembic import command  # noqa: F401
+    from sqlalchemy.orm import configure_mappers
 
-    from evercontext.services import decisions, doctor, setup, status  # noqa: F401
+    from evercontext.cli.app import create_app
 
+    create_app()
+    configure_mappers()
+    gc.freeze()
     for line in sys.stdin:
         child = os.fork() or _be_the_command(*json.loads(line))
         print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
