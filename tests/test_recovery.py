@@ -205,14 +205,14 @@ def test_a_write_to_a_store_that_was_set_aside_is_refused(project):
 
 
 def test_on_a_full_disk_events_wait_and_none_is_set_aside(box, project):
-    for number in range(60):
-        queue_prompt(box, "s", f"{number} " + "word " * 500)
+    for number in range(8):
+        queue_prompt(box, "s", f"{number} " + "word " * 2_000)
     with project.db.read() as db:  # the pool has this one connection
         db.execute(text("PRAGMA max_page_count = 1"))
     with pytest.raises(StoreError, match="Free some disk space"):
         ingest.drain(project, wait=1)
     project.db.close()
-    assert (box.cli("status")["turns"], (box.state / "set-aside").exists()) == (60, False)
+    assert (box.cli("status")["turns"], (box.state / "set-aside").exists()) == (8, False)
 
 
 def test_a_first_snapshot_that_fails_halfway_does_not_spoil_the_next(box, ec, monkeypatch):
