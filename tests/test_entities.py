@@ -96,3 +96,11 @@ def test_the_worker_reads_the_turns_of_an_earlier_version(box, ec):
         upkeep.work(project)
         assert not scanning.is_due(project)
     assert {each["name"] for each in ec("seen")} == {"#42", "zod"}
+
+
+def test_the_exception_at_the_end_of_a_long_traceback_is_kept(box, ec):
+    frames = '  File "app/prices.py", line 12, in convert\n    return rates[currency]\n' * 300
+    ran(
+        Agent(box).prompt("Run it"), "pytest", f"Traceback (most recent call last):\n{frames}KeyError: 'currency'"
+    ).stop()
+    assert [each["name"] for each in ec("seen", "--kind", "error")] == ["KeyError: 'currency'"]

@@ -49,6 +49,7 @@ MATCHERS = {"PreToolUse": f"^({'|'.join((*_SHELLS, *EDITING_TOOLS, *_DELEGATING)
 MAX_FILES = 200  # of one call
 _MAX_TEXT = 256_000
 _MAX_DETAIL = 8_000
+MAX_ERROR = 40_000  # more than a host shows of an output, whose end often says the most
 
 
 def to_event(name: str, payload: dict[str, Any], locations: Locations) -> Event | None:
@@ -160,7 +161,7 @@ def _tool_fields(payload: dict[str, Any], locations: Locations) -> Event:
         "shell": role in _SHELLS,
         "seconds": duration / 1000 if isinstance(duration, int) and 0 <= duration < 1e9 else None,
         "detail": _first(arguments, ("command", "pattern", "url", "description")),
-        "error": _text(payload, "error", _MAX_DETAIL),
+        "error": _text(payload, "error", MAX_ERROR),
     }
 
 

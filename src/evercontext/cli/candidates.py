@@ -97,7 +97,7 @@ def confirm(
         done = review.confirm(
             project, shell_caller(project), candidate_id, title=title, scope=scope, note=note, supersede=supersede
         )
-    line = f"{'Created' if done['promoted'] else 'It is already'} decision {done['decision_id']}"
+    line = f"{'Created' if done['promoted'] else 'It is already'} {done['kind']} {done['decision_id']}"
     emit(
         done,
         as_json,

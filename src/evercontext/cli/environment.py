@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -24,6 +24,11 @@ def group(parent: typer.Typer, name: str, summary: str, usage: str) -> typer.Typ
 
 def example(*lines: str) -> str:
     return "\b\nExample:\n" + "\n".join(f"  {line}" for line in lines)
+
+
+def offering(values: Iterable[str]) -> Callable[[str], list[str]]:
+    """For the shell's completion."""
+    return lambda incomplete: [value for value in values if value.startswith(incomplete)]
 
 
 @contextmanager

@@ -10,7 +10,7 @@ import typer
 
 from evercontext.cli.decision_reads import DecisionId, Files, show_decision
 from evercontext.cli.decision_writes import Private, Tags, created
-from evercontext.cli.environment import current_project, example, group
+from evercontext.cli.environment import current_project, example, group, offering
 from evercontext.cli.output import AsJson, Limit, emit, say, short
 from evercontext.cli.repositories import Everywhere, Repos, Scope, table
 from evercontext.domain.notes import DONE, KINDS, RETIRED
@@ -40,7 +40,7 @@ _ADD = example(
 
 @note.command(epilog=_ADD)
 def add(
-    kind: Annotated[str, typer.Argument(help=", ".join(KINDS) + ".")],
+    kind: Annotated[str, typer.Argument(help=", ".join(KINDS) + ".", autocompletion=offering(KINDS))],
     text: Annotated[str, typer.Argument(help="What it says, kept word for word; - is stdin.")],
     rationale: Annotated[str | None, typer.Option(help="Why.")] = None,
     everywhere: Annotated[

@@ -8,8 +8,9 @@ from typing import Annotated
 import typer
 
 from evercontext import config
-from evercontext.cli.environment import example, warn_of_problems
+from evercontext.cli.environment import example, offering, warn_of_problems
 from evercontext.cli.output import AsJson, emit, say, warn
+from evercontext.config.keys import KEYS
 from evercontext.errors import InvalidInputError
 from evercontext.locations import Locations, discover
 from evercontext.services import settings
@@ -26,7 +27,9 @@ _EXAMPLES = example(
 
 @app.command("config", epilog=_EXAMPLES, context_settings={"ignore_unknown_options": True})  # -1 is a value
 def configure(
-    words: Annotated[list[str] | None, typer.Argument(metavar="[get|set|unset] [KEY] [VALUE]")] = None,
+    words: Annotated[
+        list[str] | None, typer.Argument(metavar="[get|set|unset] [KEY] [VALUE]", autocompletion=offering(KEYS))
+    ] = None,
     team: Annotated[bool, typer.Option("--team", help="Write .evercontext/config.toml, to be committed.")] = False,
     user: Annotated[bool, typer.Option("--global", "-g", help="Write your own file, for every repository.")] = False,
     as_json: AsJson = False,

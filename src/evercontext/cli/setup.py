@@ -7,9 +7,10 @@ from typing import Annotated
 import typer
 
 from evercontext import config
+from evercontext.agents import hosts
 from evercontext.cli import output
 from evercontext.cli.diagnosis import show_diagnosis
-from evercontext.cli.environment import current_project, example, warn_of_problems
+from evercontext.cli.environment import current_project, example, offering, warn_of_problems
 from evercontext.cli.learn import learn_here, show_learned
 from evercontext.cli.output import AsJson, emit, say
 from evercontext.domain.text import counted
@@ -21,8 +22,10 @@ from evercontext.services.status import status as get_status
 
 app = typer.Typer()
 _AGENTS = "claude, codex, gemini, cursor, vscode, both (the first two) or all. Repeatable."
+_NAMES = offering((*hosts.NAMES, "both", "all"))
 Enabled = Annotated[
-    list[str] | None, typer.Option("--agent", metavar="NAME", help=f"{_AGENTS} By default, all that are enabled.")
+    list[str] | None,
+    typer.Option("--agent", metavar="NAME", help=f"{_AGENTS} By default, all that are enabled.", autocompletion=_NAMES),
 ]
 
 
@@ -34,7 +37,8 @@ def enable(
     with_sync: Annotated[bool, typer.Option("--sync", help="Share decisions whenever you push.")] = False,
     as_json: AsJson = False,
     agents: Annotated[
-        list[str] | None, typer.Option("--agent", metavar="NAME", help=f"{_AGENTS} By default, claude.")
+        list[str] | None,
+        typer.Option("--agent", metavar="NAME", help=f"{_AGENTS} By default, claude.", autocompletion=_NAMES),
     ] = None,
     with_learning: Annotated[bool, typer.Option("--learn", help="Then run `ec learn`.")] = False,
 ) -> None:

@@ -173,7 +173,7 @@ def _tool(event: _Event) -> None:
         head=head,
         timestamp=event.at,
         detail=event.text("detail", MAX_DETAIL),
-        error=event.text("error", MAX_DETAIL),
+        error=event.privacy.clean_error(fields.get("error"), MAX_DETAIL),
     )
     event.db.add(call)
     _grown(event, turn)

@@ -19,7 +19,6 @@ from evercontext.services import git_hooks, indexing, installation, loss
 from evercontext.services.agent_checks import FAILED, OK, WARNING, Check, Finding, checks_of
 from evercontext.services.opening import bring_up_to_date, open_project
 from evercontext.services.project import Data, Progress, Project, no_progress
-from evercontext.services.repairing.repair import repair
 from evercontext.services.sharing import reports
 from evercontext.store import copies, soundness
 from evercontext.store.models import RetrievalEvent
@@ -32,7 +31,11 @@ def diagnose(
 ) -> Data:
     """`ok` is false if anything failed. A warning is something chosen, or past, and worth knowing."""
     chosen = installation.agents_named(agents) or installation.enabled_agents(locations) or [CLAUDE]
-    repaired = {"repair": repair(locations, progress)} if fix else {}
+    repaired = {}
+    if fix:
+        from evercontext.services.repairing.repair import repair  # it loads Alembic, which `ec status` can do without
+
+        repaired = {"repair": repair(locations, progress)}
     checks: list[Data] = []
     for name, check in ({"store": _store, "configuration": _configuration} | checks_of(chosen) | _CHECKS).items():
         try:

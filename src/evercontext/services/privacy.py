@@ -8,6 +8,7 @@ from typing import Any
 from evercontext.config import Config
 from evercontext.domain import redaction
 from evercontext.domain.anchors import glob_matches
+from evercontext.domain.entities import errors
 from evercontext.domain.text import clip, storable
 from evercontext.errors import InvalidInputError
 from evercontext.providers.patterns import Patterns
@@ -52,6 +53,11 @@ class Privacy:
 
     def clean_optional(self, text: str | None, limit: int | None = None) -> str | None:
         return self.clean(text.strip(), limit) if text and text.strip() else None
+
+    def clean_error(self, output: str | None, limit: int) -> str | None:
+        """What went wrong is kept, wherever in a long output it stands."""
+        cleaned = self.clean_optional(output)
+        return cleaned and errors.abridged(cleaned, limit)
 
     def clean_json(self, value: Any) -> Any:
         if isinstance(value, str):

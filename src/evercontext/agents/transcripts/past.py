@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from urllib.parse import unquote
 from uuid import NAMESPACE_URL, uuid5
 
+from evercontext.agents.claude import MAX_ERROR
 from evercontext.agents.transcripts.stream import MAX_TEXT, Fields, Records, open_text, text
 from evercontext.domain import moments
 from evercontext.domain.text import cap, joined, storable
@@ -59,7 +60,7 @@ class Call:
     agent_id: str | None = None
 
     def end(self, failed: bool, error: str = "") -> None:
-        self.status, self.error = (FAILED, cap(error, _MAX_DETAIL)) if failed else (COMPLETED, "")
+        self.status, self.error = (FAILED, cap(error, MAX_ERROR)) if failed else (COMPLETED, "")
 
 
 @dataclass

@@ -61,13 +61,14 @@ def confirm(
             warnings.append(f"To have this rule always injected: ec note accept {candidate.id[:8]}")
         if promoted := candidate.review_status == findings.PENDING:
             _promote(project, db, candidate, linked[candidate.id], edits, note)
-        decision_id = candidate.promoted_decision_id or candidate.id
+        decision_id, kind = candidate.promoted_decision_id or candidate.id, candidate.fields.get("kind", "decision")
         if old and supersede:
             log.write(db, author, [(old["id"], "supersede", {"by": decision_id, "reason": note})])
     embed_later(project)
     return {
         "candidate_id": candidate_id,
         "decision_id": decision_id,
+        "kind": kind,
         "promoted": promoted,
         "superseded_id": old["id"] if old and supersede else None,
         "warnings": warnings,

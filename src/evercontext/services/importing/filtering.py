@@ -78,7 +78,7 @@ class Filter:
             "edited": call.edits and call.status == COMPLETED,
             "timestamp": call.at,
             "detail": self.privacy.clean_optional(call.detail, MAX_DETAIL),
-            "error": self.privacy.clean_optional(call.error, MAX_DETAIL),
+            "error": self.privacy.clean_error(call.error, MAX_DETAIL),
         }
 
     def _is_excluded(self, call: Call, file: str | None) -> bool:
