@@ -45,6 +45,8 @@ def run(arguments: list[str], started: float) -> NoReturn:
                 call.handle_git(arguments, data)
             elif not _is_second(host, installed_for, locations):
                 _handle(call, host, meaning, parts)
+    except BrokenPipeError:  # the host has gone, which is no failure for `ec doctor` to report
+        pass
     except Exception as error:  # noqa: BLE001
         _note(locations, name, error)
     finally:
