@@ -16,6 +16,7 @@ from evercontext.domain.pattern_words import needed_words
 from evercontext.errors import InvalidInputError, ModelError
 from evercontext.services import search
 from evercontext.services.project import Caller
+from evercontext.store import content_index
 from tests.support.agent import Agent
 from tests.support.box import Box, new_id
 from tests.support.tools import RefusedError, caller
@@ -262,3 +263,16 @@ def test_meaning_finds_turns_before_and_after_they_are_embedded(box, ec):
         box.settle()
     assert len(ec("search", "login", "--semantic", "-t", "event")) == 1
     assert ec("index", "--semantic")["embedded_turns"] == 0
+
+
+def test_the_turns_that_an_index_lacks_are_found_old_or_new(ec, box, project):
+    box.configure("[capture.exclusions]\nenabled = true\ncontent_patterns = ['okapi']")
+    for text in ("first", "an okapi", "third", "fourth"):
+        box.prompt(text, "s")
+    ec("status")
+    with project.db.write() as db:
+        assert content_index.missing(db) == [4, 3, 1]
+        content_index.put(db, [3])
+        assert content_index.missing(db) == [4, 1]
+        content_index.put(db, [1, 4])
+        assert content_index.missing(db) == []

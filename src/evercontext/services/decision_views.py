@@ -131,7 +131,9 @@ def titles(project: Project, db: Session, ids: Sequence[str]) -> list[Data]:
     return [{name: each[name] for name in ("id", "title", "staleness_status")} for each in describe(project, db, ids)]
 
 
-def describe_links(project: Project, db: Session, ids: Sequence[str] | None = None) -> dict[str, list[Data]]:
+def describe_links(
+    project: Project, db: Session, ids: Sequence[str] | None = None, *which: ColumnElement[bool]
+) -> dict[str, list[Data]]:
     """By decision: each link's target, what that is called in this worktree now, and what has become of it."""
     rows = select(
         AnchorRow.decision_id,
@@ -141,7 +143,7 @@ def describe_links(project: Project, db: Session, ids: Sequence[str] | None = No
         AnchorState.changed,
         AnchorState.lost,
     )
-    rows = rows.where(AnchorRow.kind.not_in(assessments.LINKS))
+    rows = rows.where(AnchorRow.kind.not_in(assessments.LINKS), *which)
     rows = rows.outerjoin(AnchorState, state_here(project)).order_by(
         func.coalesce(AnchorState.current, AnchorRow.target)
     )

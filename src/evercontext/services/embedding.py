@@ -68,7 +68,7 @@ class Embedder:
     def run_on_turns(self, progress: Progress, most: int | None = None) -> int:
         """The newest first. One that is under way waits until it has ended."""
         with self._project.db.read() as db:
-            numbers = sorted(db.scalars(search_index.unembedded_turns()), reverse=True)[:most]
+            numbers = db.scalars(search_index.unembedded_turns()).all()[:most]
         done = 0
         for start in range(0, len(numbers), 4 * _BATCH):
             progress("Embedding turns", start, len(numbers))

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, func, select
 
 from evercontext.domain import anchors, lifecycle
 from evercontext.domain.lifecycle import Visibility
 from evercontext.providers import symbols
-from evercontext.services.contents import Contents
+from evercontext.services.contents import Contents, fixed_folder
 from evercontext.services.decision_views import describe, describe_links
 from evercontext.services.file_history import FileHistory
 from evercontext.services.graph.past_file import PastFile
 from evercontext.services.project import Data
-from evercontext.store.models import Decision
+from evercontext.store.models import AnchorRow, AnchorState, Decision
 
 _CLOSEST_FIRST = (anchors.SYMBOL, anchors.FILE, anchors.COMMIT, anchors.CHECKPOINT, anchors.GLOB, anchors.FOLDER)
 _MAX_COMMITS = 1_000
@@ -25,7 +25,8 @@ def decisions_for(file: FileHistory, span: range | None) -> list[Data]:
     """The closest link first. A superseded one gives way to its successor; a contradicted one is left out."""
     commits = file.commits if span is None else {file.origins[line].commit for line in span if line in file.origins}
     with file.project.db.read() as db:
-        links = [(each, link) for each, its_links in describe_links(file.project, db).items() for link in its_links]
+        near = describe_links(file.project, db, None, _may_govern(file.path))
+        links = [(each, link) for each, its_links in near.items() for link in its_links]
         rows = {row.id: row for row in db.execute(select(Decision.id, Decision.status, Decision.superseded_by_id))}
     extents = Contents(file.project, lambda _: None).extents
     found = _shown(
@@ -35,6 +36,12 @@ def decisions_for(file: FileHistory, span: range | None) -> list[Data]:
     )
     with file.project.db.read() as db:
         return [decision | found[decision["id"]] for decision in describe(file.project, db, list(found))]
+
+
+def _may_govern(path: str) -> ColumnElement[bool]:
+    """Most links are to other files."""
+    below = func.coalesce(AnchorState.path, AnchorRow.path).startswith(fixed_folder(path), autoescape=True)
+    return below | AnchorRow.kind.not_in((anchors.FILE, anchors.SYMBOL))
 
 
 def decisions_then(file: PastFile, span: range | None) -> list[Data]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, func, select, update
+from sqlalchemy import ColumnElement, exists, func, select, update
 from sqlalchemy.orm import Session
 
 from evercontext.domain import anchors, lifecycle, moments
@@ -54,9 +54,9 @@ def infer_due(project: Project) -> None:
     if not project.db.writable:
         return
     is_new = func.coalesce(AgentSession.inferred_at, "") < AgentSession.last_activity_at
-    were_shown = select(AgentSession).where(AgentSession.id.in_(select(RetrievalEvent.session_id)))
+    was_shown = exists().where(RetrievalEvent.session_id == AgentSession.id)
     with project.db.read() as db:
-        due = db.scalars(were_shown.where(_is_over(), is_new)).all()
+        due = db.scalars(select(AgentSession).where(is_new, _is_over(), was_shown)).all()
     flag = project.config.flag
     wanted = flag("decisions.infer_ignored_on_session_end"), flag("decisions.infer_applied_on_session_end")
     for session in due:

@@ -6,6 +6,7 @@ import difflib
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields
+from typing import Any
 
 from sqlalchemy import ColumnElement, delete, insert, select
 
@@ -22,7 +23,7 @@ from evercontext.services.guards import acceptance
 from evercontext.services.project import Data, Progress, Project, no_progress
 from evercontext.services.timeline import Step
 from evercontext.store import log
-from evercontext.store.lookup import find
+from evercontext.store.lookup import among, find
 from evercontext.store.models import AnchorRow, AnchorState, Decision
 
 _MAX_COMMITS, _MAX_DIFFS, _MAX_DIFF = 50, 10, 20_000
@@ -78,16 +79,21 @@ def check_all(project: Project, progress: Progress = no_progress) -> Data:
 
 def refresh(project: Project, head: str | None, last_head: str | None, arrived: Collection[str] = ()) -> None:
     """After HEAD has moved, files may have, or records `arrived`. While history only grows, most findings stand."""
-    links = _links(project)
-    if head == last_head:
-        links = [link for link in links if link.decision_id in arrived or (link.state and link.state.uncommitted)]
-    if not links:
+    which: list[ColumnElement[bool]] = []
+    if head == last_head:  # as after most turns
+        with project.db.read() as db:
+            dirty = db.scalars(select(AnchorState.decision_id).where(AnchorState.uncommitted)).all()
+        which = [among(AnchorRow.decision_id, {*arrived, *dirty})]
+        which += [among(AnchorRow.decision_id, arrived) | AnchorState.uncommitted]
+    if not (findings := _findings(project, *which)):
         return
     grown = last_head and head and last_head in history.commits(project.repository, [last_head])
     grown = grown and not history.walk(project.repository, [last_head or ""], without=[head or ""], limit=1)
     with blobs.reader(project.repository) as read:
         contents = Contents(project, read)
-        links = [link for link in links if not (grown and _stands(link, contents))]
+        due = {(each.decision_id, each.target) for each in findings if not _stands(each, contents, bool(grown))}
+        of_those = _links(project, among(AnchorRow.decision_id, {name for name, _ in due}))
+        links = [link for link in of_those if (link.decision_id, link.anchor.target) in due]
         verdicts = _judge(project, contents, links)
     _store(project, links, verdicts, renames_only=not project.config.flag("decisions.auto_stale_check"))
 
@@ -179,12 +185,25 @@ def _links(project: Project, *conditions: ColumnElement[bool]) -> list[_Link]:
         ]
 
 
-def _stands(link: _Link, contents: Contents) -> bool:
-    state = link.state
-    if state is None or state.uncommitted:
+def _findings(project: Project, *conditions: ColumnElement[bool]) -> Sequence[Any]:
+    """Enough of each link to tell whether it must be judged again. A whole one costs ten times as much."""
+    linked = AnchorRow.decision_id, AnchorRow.target, AnchorRow.baseline_hash
+    found = AnchorState.current, AnchorState.content_hash, AnchorState.changed, AnchorState.uncommitted
+    rows = select(*linked, *found).outerjoin(AnchorState, state_here(project))
+    with project.db.read() as db:
+        return db.execute(
+            rows.where(AnchorRow.kind.in_(anchors.PATH_KINDS), *conditions).order_by(AnchorRow.path)
+        ).all()
+
+
+def _stands(finding: Any, contents: Contents, has_grown: bool) -> bool:
+    _, target, baseline, current, found, changed, uncommitted = finding
+    if current is None:
+        return bool(contents.hash(target) == baseline)
+    if uncommitted or not has_grown:
         return False
-    now = contents.hash(state.current)
-    return now == state.content_hash or (state.changed and now not in (None, link.anchor.baseline_hash))
+    now = contents.hash(current)
+    return bool(now == found or (changed and now not in (None, baseline)))
 
 
 def _judge(
@@ -210,9 +229,9 @@ def _store(
     rows: list[Data] = []
     with project.db.write() as db:
         # One that was unlinked or confirmed meanwhile has outdated its verdict.
-        still = {
-            tuple(row) for row in db.execute(select(AnchorRow.decision_id, AnchorRow.target, AnchorRow.baseline_at))
-        }
+        linked = select(AnchorRow.decision_id, AnchorRow.target, AnchorRow.baseline_at)
+        its_own = among(AnchorRow.decision_id, {link.decision_id for link in links})
+        still = {tuple(row) for row in db.execute(linked.where(its_own))}
         for link, verdict in zip(links, verdicts, strict=True):
             anchor, current = link.anchor, storable(verdict.current)
             if (link.decision_id, anchor.target, anchor.baseline_at) not in still:

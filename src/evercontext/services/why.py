@@ -6,9 +6,9 @@ import os
 import re
 from collections import defaultdict
 
-from sqlalchemy import or_, select
+from sqlalchemy import ColumnElement, or_, select, true
 
-from evercontext.domain import anchors, moments
+from evercontext.domain import anchors, match_syntax, moments
 from evercontext.domain.graph import DECISION, TURN, Node
 from evercontext.domain.text import clip
 from evercontext.errors import InvalidInputError, NotFoundError
@@ -24,6 +24,7 @@ from evercontext.services.graph.view import View, viewing
 from evercontext.services.masking import masked
 from evercontext.services.project import Data, Project
 from evercontext.services.staleness import describe_commit
+from evercontext.store import content_index, search_index
 from evercontext.store.models import Checkpoint, ToolCall, Turn
 
 CHANGED, MENTIONED = "changed", "mentioned"
@@ -162,6 +163,7 @@ def _turns_that_mention(view: View, file: FileHistory, limit: int) -> list[str]:
         time = ToolCall.timestamp if columns[0] is ToolCall.file else Turn.timestamp
         rows = select(Turn.id, Turn.number, *columns).where(view.by_then(time)).order_by(Turn.number.desc())
         rows = rows.where(or_(*(column.contains(word, autoescape=True) for column in columns for word in words)))
+        rows = rows.where(_may_hold(words, in_calls=columns[0] is ToolCall.file))
         for turn, number, first, second in view.db.execute(
             (rows.join(ToolCall) if columns[0] is ToolCall.file else rows).limit(20 * limit)
         ):
@@ -169,6 +171,16 @@ def _turns_that_mention(view: View, file: FileHistory, limit: int) -> list[str]:
             if is_it or named.search(f"{'' if columns[0] is ToolCall.file else first}\n{second}"):
                 found[turn] = number
     return sorted(found, key=found.__getitem__, reverse=True)[:limit]
+
+
+def _may_hold(words: set[str], *, in_calls: bool) -> ColumnElement[bool]:
+    """By the full-text indexes, which spare reading every turn. Not where a name has no term in it."""
+    expressions = [match_syntax.all_of(word) for word in words]
+    if not all(expressions):
+        return true()
+    index = search_index.CONTENTS if in_calls else search_index.TURNS
+    found = search_index.matching(index, " OR ".join(f"({each})" for each in expressions))
+    return Turn.number.in_(found.union(content_index.unindexed().subquery().select()) if in_calls else found)
 
 
 def _describe(turn: Turn, relation: str) -> Data:

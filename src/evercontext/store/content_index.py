@@ -8,11 +8,11 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from sqlalchemy import ColumnElement, Text, column, delete, func, insert, select, table
+from sqlalchemy import ColumnElement, Select, Text, column, delete, func, insert, select, table
 from sqlalchemy.orm import Session
 
 from evercontext.store.models import Agent, ToolCall, Turn
-from evercontext.store.search_index import CONTENTS, terms_of
+from evercontext.store.search_index import CONTENTS, terms_of, turns_not_in
 
 _MAX_INDEXED = 200_000
 
@@ -43,8 +43,11 @@ def texts_of(db: Session, numbers: Collection[int]) -> dict[int, str]:
 
 def missing(db: Session) -> list[int]:
     """The newest first."""
-    indexed = select(table(f"{CONTENTS.name}_docsize", column("id")))  # far smaller than the index's own rows
-    return sorted(db.scalars(select(Turn.number).where(Turn.turn_number > 0, Turn.number.not_in(indexed))))[::-1]
+    return list(db.scalars(unindexed()))
+
+
+def unindexed() -> Select[int]:
+    return turns_not_in(table(f"{CONTENTS.name}_docsize", column("id")).c.id)  # far smaller than the index's own rows
 
 
 def put(db: Session, numbers: Collection[int]) -> None:

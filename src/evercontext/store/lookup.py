@@ -1,9 +1,10 @@
 """Finding a row by its id, or by the start of it."""
 
-from collections.abc import Sequence
-from typing import TypeVar
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeVar
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, SQLColumnExpression, func, select
 from sqlalchemy.orm import Session
 
 from evercontext.errors import NotFoundError
@@ -53,3 +54,8 @@ def starting_with(session: Session, model: type[Row], prefix: str) -> Sequence[R
     """The first few."""
     starts_so = select(model).where(model.id >= prefix, model.id < prefix + "\U0010ffff").order_by(model.id).limit(3)
     return session.scalars(starts_so).all() if prefix and prefix.isprintable() else []
+
+
+def among(column: SQLColumnExpression[Any], values: Iterable[object]) -> ColumnElement[bool]:
+    """With one parameter, however many values there are."""
+    return column.in_(select(func.json_each(json.dumps(list(values))).table_valued("value")))

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from typing import Any, TypeVar
 
 from sqlalchemy import (
+    ColumnClause,
     ColumnElement,
     Select,
     TableClause,
@@ -115,7 +116,24 @@ def drop_texts(session: Session, model: type[Row], which: ColumnElement[bool]) -
 
 
 def unembedded_turns() -> Select[int]:
-    return select(Turn.number).where(Turn.turn_number > 0, Turn.number.not_in(select(TurnVector.number)))
+    return turns_not_in(table(TurnVector.__tablename__, column("number")).c.number)
+
+
+def turns_not_in(numbers: ColumnClause[Any]) -> Select[int]:
+    """The newest first. Counting is quick and tells how many there are, so the old turns are seldom looked at."""
+
+    def count(rows: Any, *which: ColumnElement[bool]) -> ColumnElement[int]:
+        return select(func.count()).select_from(rows).where(*which).correlate(None).scalar_subquery()
+
+    is_absent = Turn.number.not_in(select(numbers))
+    is_excluded = Turn.turn_number.is_(None) | (Turn.turn_number <= 0)
+    absent = count(Turn) - count(numbers.table) - count(Turn, is_excluded, is_absent)
+    newest = select(Turn.number).where(Turn.turn_number + 0 > 0, is_absent).order_by(Turn.number.desc())
+    return newest.correlate(None).limit(absent)
+
+
+def matching(index: TableClause, expression: str) -> Select[int]:
+    return select(index.c.rowid).where(literal_column(index.name, Text).op("MATCH")(expression))
 
 
 def optimize(session: Session) -> None:

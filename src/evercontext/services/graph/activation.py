@@ -14,10 +14,10 @@ from evercontext.domain.text import clip
 from evercontext.errors import InvalidInputError
 from evercontext.services.graph import sources
 from evercontext.services.graph.agents import session_meant
-from evercontext.services.graph.view import Asked, View, among, viewing
+from evercontext.services.graph.view import Asked, View, viewing
 from evercontext.services.masking import masked
 from evercontext.services.project import Caller, Data, Project
-from evercontext.store.lookup import find
+from evercontext.store.lookup import among, find
 from evercontext.store.models import Turn
 
 MAX_HOPS = 10

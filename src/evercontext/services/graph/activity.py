@@ -11,8 +11,9 @@ from evercontext.domain import moments
 from evercontext.domain.anchors import COMMIT
 from evercontext.domain.graph import AGENT, CHANGED, EVENT, READ, SESSION, TOUCHED, TURN, Edge
 from evercontext.git import history
-from evercontext.services.graph.view import Asked, among
+from evercontext.services.graph.view import Asked
 from evercontext.services.sessions import ELSEWHERE
+from evercontext.store.lookup import among
 from evercontext.store.models import Agent, AgentSession, Checkpoint, Edit, Event, EventSession, ToolCall, Turn
 
 AGENT_ID = Agent.session_id + "/" + Agent.id  # a host's id for a subagent need only be unique in its session

@@ -11,8 +11,9 @@ from evercontext.domain.anchors import CHECKPOINT, COMMIT, FILE, FOLDER, GLOB, S
 from evercontext.domain.graph import COVERS, DECISION, SESSION, SHOWN, TAG, TURN, Edge, Node, grouped
 from evercontext.domain.records import Anchor, Operation, Record
 from evercontext.services.decision_views import state_here
-from evercontext.services.graph.view import Asked, View, among
+from evercontext.services.graph.view import Asked, View
 from evercontext.services.project import Data
+from evercontext.store.lookup import among
 from evercontext.store.models import (
     AnchorRow,
     AnchorState,

@@ -13,10 +13,11 @@ from evercontext.domain.text import clip, one_line
 from evercontext.git import history
 from evercontext.services.decision_views import titles
 from evercontext.services.graph.activity import AGENT_ID
-from evercontext.services.graph.view import View, among
+from evercontext.services.graph.view import View
 from evercontext.services.masking import masked
 from evercontext.services.project import Data
 from evercontext.services.staleness import describe_commit
+from evercontext.store.lookup import among
 from evercontext.store.models import Agent, AgentSession, Checkpoint, Event, Mention, Turn
 
 _LABEL = 120

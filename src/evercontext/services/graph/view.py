@@ -16,6 +16,7 @@ from evercontext.services.entities import scanning
 from evercontext.services.graph.names import Names
 from evercontext.services.graph.past import Records
 from evercontext.services.project import Project
+from evercontext.store.lookup import among
 
 Column = ColumnElement[Any] | QueryableAttribute[Any]
 End = TypeVar("End", bound=Column)
@@ -86,8 +87,3 @@ class Asked:
     def _ends(self, ends: Mapping[str, End]) -> list[tuple[str, End, int]]:
         found = [(kind, column, self.depth if at else _OWN) for at, (kind, column) in enumerate(ends.items())]
         return found[:1] if self.outward else found
-
-
-def among(column: Column, values: Iterable[str]) -> ColumnElement[bool]:
-    """IN, with one parameter however many values there are."""
-    return column.in_(select(func.json_each(json.dumps(list(values))).table_valued("value")))

@@ -15,11 +15,10 @@ from evercontext.domain.graph import TURN, grouped
 from evercontext.domain.text import clip, one_line
 from evercontext.recall.states import DETACHED
 from evercontext.services.decision_views import Period
-from evercontext.services.graph.view import among
 from evercontext.services.logbook import places
 from evercontext.services.masking import masked
 from evercontext.services.project import Caller, Data, Project
-from evercontext.store.lookup import find
+from evercontext.store.lookup import among, find
 from evercontext.store.models import AgentSession, Checkpoint, Decision, Edit, OperationRow, State, ToolCall, Turn
 
 RECORD, STATE = "record", "state"

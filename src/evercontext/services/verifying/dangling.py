@@ -28,7 +28,9 @@ def links(project: Project, db: Session, records: Sequence[Record]) -> Iterator[
         contents = Contents(project, read)
         linked = [(record, each) for record in records for each in record.anchors.values()]
         linked.sort(key=lambda pair: pair[1].target)  # so that a file is parsed once
-        absent = [pair for pair in linked if pair[1].kind in anchors.PATH_KINDS and _lacks(project, contents, pair[1])]
+        targets = {each.target: each for _, each in linked if each.kind in anchors.PATH_KINDS}
+        lacking = {target for target, anchor in targets.items() if _lacks(project, contents, anchor)}
+        absent = [pair for pair in linked if pair[1].kind in anchors.PATH_KINDS and pair[1].target in lacking]
         drift = Drift(project, contents, project.head(), [anchor for _, anchor in absent])
         for record, anchor in absent:
             verdict = drift.judge(anchor, None)
