@@ -45,12 +45,12 @@ SEARCHES = {
 }
 
 
-def add_turns(project, texts, first=0):
-    """Twenty to a session, each with four tool calls, ten minutes apart."""
+def add_turns(project, texts, first=0, last=100_000):
+    """Twenty to a session, each with four tool calls, ten minutes apart. Turn number `last` is ten minutes old."""
     sessions, turns, calls = {}, [], []
     for number, (prompt, reply) in enumerate(texts, first + 1):
         at, session = (
-            moments.from_epoch(moments.epoch(moments.now()) - 600 * (100_001 - number)),
+            moments.from_epoch(moments.epoch(moments.now()) - 600 * (last + 1 - number)),
             f"s{(number - 1) // 20}",
         )
         times = dict.fromkeys(("started_at", "last_activity_at", "ended_at", "wrapped_at"), at)

@@ -57,7 +57,7 @@ class Box:
         self.state = self.repo / ".git" / "evercontext"
         self.settings = self.repo / ".claude" / "settings.local.json"
         self.home.mkdir(exist_ok=True)
-        self.repo.mkdir()
+        self.repo.mkdir(exist_ok=True)
         (self.home / ".gitconfig").write_text(
             "[user]\nname = Dev\nemail = dev@example.com\n[init]\ndefaultBranch = main\n"
         )
