@@ -1,6 +1,8 @@
 """The `ec` program. Hooks are dispatched before anything heavy is imported."""
 
 import gc
+import io
+import os
 import sys
 import time
 
@@ -8,6 +10,8 @@ import time
 def main() -> None:
     started = time.monotonic()
     gc.disable()  # importing makes many objects and no garbage; a hook ends before it would matter
+    if sys.platform == "win32":
+        _adapt_to_windows()
     arguments = sys.argv[1:]
     if arguments[:1] == ["hook"] and "--help" not in arguments:
         sys.dont_write_bytecode = False  # or PYTHONDONTWRITEBYTECODE would have every prompt compile the hook anew
@@ -26,6 +30,13 @@ def main() -> None:
             run_cli(app)
         finally:
             gc.freeze()  # or the interpreter would spend a fifth of a second collecting on its way out
+
+
+def _adapt_to_windows() -> None:
+    os.environ["NODEFAULTCURRENTDIRECTORYINEXEPATH"] = "1"  # or a git.exe in the repository would be run
+    for stream in (sys.stdout, sys.stderr) if "PYTHONIOENCODING" not in os.environ else ():
+        if isinstance(stream, io.TextIOWrapper) and not stream.isatty():  # a pipe would get a legacy code page
+            stream.reconfigure(encoding="utf-8", errors="replace", newline="\n")
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 
 from evercontext import files
 
@@ -53,7 +54,7 @@ class Locations:
             absolute = os.path.realpath(absolute)
             if not (absolute + os.sep).startswith(root):
                 return None
-        return absolute[len(root) :].replace(os.sep, "/")
+        return "/".join(_as_git_spells(root, absolute[len(root) :].split(os.sep)))
 
     def head(self) -> tuple[str | None, str | None]:
         """The commit and the branch. No commit before the first one, or where refs are not kept in files."""
@@ -167,10 +168,35 @@ def bundled(name: str) -> str:
     return installed if os.path.isdir(installed) else os.path.normpath(os.path.join(package, "..", "..", name))
 
 
+def _as_git_spells(folder: str, names: list[str]) -> list[str]:
+    """Windows and macOS open a file by any case of its name. On macOS, git also composes its accents."""
+    if sys.platform not in ("win32", "darwin"):
+        return names
+    spelled = []
+    for name in names:
+        try:
+            there = os.listdir(folder) if os.path.lexists(os.path.join(folder, name)) else []
+        except OSError:
+            there = []
+        if name not in there:
+            name = next((each for each in there if _composed(each).lower() == _composed(name).lower()), name)
+        folder = os.path.join(folder, name)
+        spelled.append(_composed(name) if sys.platform == "darwin" else name)
+    return spelled
+
+
+def _composed(name: str) -> str:
+    if name.isascii():
+        return name
+    from unicodedata import normalize
+
+    return normalize("NFC", name)
+
+
 def _as_text(name: str) -> str:
     """Git allows names that are not UTF-8; the store does not."""
-    return os.fsencode(name).decode("utf-8", "replace")
+    return name.encode(sys.getfilesystemencoding(), "surrogateescape").decode("utf-8", "replace")
 
 
 def _first_line(path: str) -> str:
-    return os.fsdecode((files.read(path) or b"").partition(b"\n")[0]).rstrip("\r")
+    return files.decode_names((files.read(path) or b"").partition(b"\n")[0]).rstrip("\r")

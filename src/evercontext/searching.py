@@ -46,7 +46,7 @@ class Searcher:
         if self.failed.get(pattern, 0) < self._tries and self._left > 0:
             try:
                 found = _timed(pattern, texts, self._each)
-            except (AttributeError, ValueError):
+            except ValueError:
                 found = self._in_child(pattern, texts)
         if found is None:
             self.failed[pattern] = self.failed.get(pattern, 0) + 1
@@ -77,7 +77,9 @@ class Searcher:
 
 
 def _timed(pattern: str, texts: list[str], seconds: float) -> list[int] | None:
-    """Raises AttributeError where there is no timer, and ValueError off the main thread."""
+    """Raises ValueError where there is no timer, and off the main thread."""
+    if sys.platform == "win32":
+        raise ValueError("no timer")
     import signal
 
     def interrupt(*_: object) -> None:
@@ -109,7 +111,7 @@ def _serve() -> None:
         pattern, texts, seconds = json.loads(line)
         try:
             found = _timed(pattern, texts, seconds)
-        except AttributeError:
+        except ValueError:
             found = _search(pattern, texts)
         print(json.dumps(found), flush=True)
 

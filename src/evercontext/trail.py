@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import sys
 
 from evercontext import files
 
@@ -43,15 +42,7 @@ class Trail:
         """Until this process ends, so that parallel hooks do not both show one decision."""
         try:
             files.ensure_folder(self._folder)
-            descriptor = os.open(self._path + ".lock", os.O_WRONLY | os.O_CREAT, 0o600)
-            if sys.platform == "win32":
-                import msvcrt
-
-                msvcrt.locking(descriptor, msvcrt.LK_LOCK, 1)
-            else:
-                import fcntl
-
-                fcntl.flock(descriptor, fcntl.LOCK_EX)
+            files.lock(os.open(self._path + ".lock", os.O_WRONLY | os.O_CREAT, 0o600))
         except OSError:  # a full disk, or one without locks: twice is better than never
             return
 

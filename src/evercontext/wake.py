@@ -55,7 +55,10 @@ def _spawn(command: list[str], env: dict[str, str]) -> None:
     import subprocess
 
     null = subprocess.DEVNULL
-    flags = getattr(subprocess, "CREATE_NO_WINDOW", 0) | getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
+    flags, root = 0, os.path.abspath(os.sep)  # on Windows, a folder that a process stands in cannot be removed
+    if sys.platform == "win32":  # it has no `nice` either
+        flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+        flags |= subprocess.BELOW_NORMAL_PRIORITY_CLASS
     subprocess.Popen(
-        command, env=env, stdin=null, stdout=null, stderr=null, start_new_session=True, creationflags=flags
+        command, cwd=root, env=env, stdin=null, stdout=null, stderr=null, start_new_session=True, creationflags=flags
     )

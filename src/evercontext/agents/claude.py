@@ -83,7 +83,8 @@ def denial(name: str, reason: str) -> bytes:
 
 
 def encoded(answer: dict[str, Any]) -> bytes:
-    return json.dumps(answer, ensure_ascii=False).encode() + b"\n"
+    """PowerShell, which runs most agents' hooks on Windows, recodes what is not ASCII."""
+    return json.dumps(answer, ensure_ascii=os.name == "nt").encode() + b"\n"
 
 
 def as_edits(payload: dict[str, Any], edits: list[dict[str, Any]]) -> list[dict[str, Any]]:

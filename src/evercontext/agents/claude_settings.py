@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
 from typing import Any
 
@@ -18,7 +19,11 @@ def registry_path() -> str:
 
 
 def hook_command(program: list[str], event: str, host: Host = CLAUDE) -> str:
-    return host.command.format(f"{shlex.join(program)} hook handle --type {event} {INSTALLED_FOR} {host.name}")
+    arguments = f"hook handle --type {event} {INSTALLED_FOR} {host.name}"
+    if host.uses_powershell:  # it takes curly quotes for straight ones
+        quoted = ("'" + re.sub("(['‘’‚‛])", r"\1\1", word) + "'" for word in program)
+        return host.powershell_command.format(f"& {' '.join(quoted)} {arguments}")
+    return host.command.format(f"{shlex.join(program)} {arguments}")
 
 
 def hook_containers(host: Host = CLAUDE) -> list[tuple[str, ...]]:

@@ -34,7 +34,7 @@ class Cursor(Host):
         "sessionEnd": "SessionEnd",
     }
     matchers = {}
-    groups_hooks, command = False, "{}"
+    groups_hooks, command, powershell_command = False, "{}", "{}"
     hooks_header = {"version": 1}
     hears = ("session_start", "tool")
     instruction_files = ("AGENTS.md", ".cursorrules")

@@ -78,7 +78,7 @@ def _call(payload: Payload) -> Payload:
     response = claude.object_in(payload, "tool_response")
     shown = claude.object_in(response, "returnDisplay")
     is_ours = tool.startswith(_OUR_TOOLS)
-    what = f"{tool} {arguments.get('command')} {str(arguments.get('file_path')).rpartition('/')[2]}"
+    what = f"{tool} {arguments.get('command')} {os.path.basename(str(arguments.get('file_path')))}"
     return {
         "role": claude.OUR_TOOLS + tool.removeprefix(_OUR_TOOLS) if is_ours else _ROLES.get(tool),
         "tool_use_id": f"{claude.MADE_UP}{crc32(what.encode('utf-8', 'replace'))}",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 
 from evercontext.agents import claude
 
@@ -37,6 +38,7 @@ class Host:
     # A line must succeed even if our program is gone. Cursor, which also runs these, may append its payload as a
     # here-document: after `|| true` we would not get it, and after a comment the shell would run it.
     command = "trap 'exit 0' EXIT; {}"
+    powershell_command = "try {{ {} }} catch {{}}; exit 0"
     hooks_header: Mapping[str, object] = {}
     server_file: str | None = None  # in the checkout. Claude Code's is in the home folder
     server_key = "mcpServers"
@@ -49,6 +51,11 @@ class Host:
         "agent_start",
     )  # the events whose replies reach the model
     instruction_files: tuple[str, ...] = ()  # those that it loads by itself, if they are not Claude Code's
+
+    @property
+    def uses_powershell(self) -> bool:
+        """For its hooks. On Windows, only Claude Code runs them in Git's bash."""
+        return sys.platform == "win32" and self.name != claude.HOST
 
     def translate(self, name: str, payload: Payload) -> tuple[str, list[Payload]]:
         """The event as Claude Code would have sent it. A call that edits several files is a payload for each."""

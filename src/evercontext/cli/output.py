@@ -66,7 +66,8 @@ def apply_settings() -> None:
 def emit(data: Any, as_json: bool, render: Callable[[Any], None]) -> None:
     if as_json:
         text = json.dumps(data, indent=2, ensure_ascii=False)
-        plain = printable(text) == text and (text.isascii() or sys.stdout.encoding.lower() == "utf-8")
+        is_utf8 = sys.stdout.encoding.lower() == "utf-8" and sys.platform != "win32"  # PowerShell recodes a pipe
+        plain = printable(text) == text and (text.isascii() or is_utf8)
         print(text if plain else json.dumps(data, indent=2))
     else:
         render(data)

@@ -10,7 +10,11 @@ _AGO = rf"(?:(\d{{1,6}})[ .]*|(?:an?|one|last)[ .]+)({'|'.join([*_HOURS, *_SHORT
 
 
 def stamp(moment: datetime) -> str:
-    return moment.astimezone(UTC).isoformat(timespec="microseconds")
+    try:
+        moment = moment.astimezone(UTC)
+    except OSError:  # Windows knows no local time before 1970
+        moment = moment.replace(tzinfo=UTC)
+    return moment.isoformat(timespec="microseconds")
 
 
 def now() -> str:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import codecs
-import os
 from dataclasses import dataclass
 
+from evercontext import files
 from evercontext.git.repository import Repository
 
 
@@ -37,4 +37,6 @@ def origins(repository: Repository, path: str, moved_from: str | None = None) ->
 
 
 def _unquoted(name: bytes) -> str:
-    return os.fsdecode(codecs.decode(name[1:-1], "unicode_escape").encode("latin-1") if name[:1] == b'"' else name)
+    return files.decode_names(
+        codecs.decode(name[1:-1], "unicode_escape").encode("latin-1") if name[:1] == b'"' else name
+    )

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 
+from evercontext import files
 from evercontext.domain.text import counted, storable
 from evercontext.git.repository import Repository
 
@@ -104,7 +104,7 @@ def tips(repository: Repository) -> dict[str, str]:
     listed = repository.output(
         "for-each-ref", "--format=%(refname) %(objectname)", "refs/heads", "refs/remotes", "refs/tags"
     )
-    return dict(line.split(" ") for line in os.fsdecode(listed).split("\n") if line)
+    return dict(line.split(" ") for line in files.decode_names(listed).split("\n") if line)
 
 
 def reflog(repository: Repository, limit: int) -> list[tuple[str, str, str | None]]:
@@ -123,7 +123,7 @@ def changes(repository: Repository, hashes: Collection[str]) -> dict[str, list[C
 def raw_changes(output: bytes) -> dict[str, list[Change]]:
     """From `--raw -z`. Changes that follow no commit are under ""."""
     found: dict[str, list[Change]] = {}
-    fields, commit = iter(os.fsdecode(output).split("\0")[:-1]), ""
+    fields, commit = iter(files.decode_names(output).split("\0")[:-1]), ""
     for field in fields:
         if not field.startswith(":"):
             commit = field.strip()
@@ -148,7 +148,7 @@ def stats(repository: Repository, wanted: Collection[Commit]) -> dict[str, Stat]
     )
     rows: dict[str, list[str]] = {commit.hash: [] for commit in wanted}
     current: list[str] = []
-    for field in os.fsdecode(output).split("\0")[:-1]:
+    for field in files.decode_names(output).split("\0")[:-1]:
         if "\t" in field:
             current.append(field)
         else:
@@ -170,7 +170,7 @@ def of_path(repository: Repository, path: str, *, follow: bool, limit: int) -> d
     """The commits that changed a file or folder, newest first, each with the names that it went by there."""
     options = ("--format=%x01%H", "--name-status", "--no-relative", "-M", f"-{limit}")
     how = "--follow" if follow else "--no-follow"
-    output = os.fsdecode(repository.output(*_LOG, *options, how, "HEAD", "--", path or ".", check=False))
+    output = files.decode_names(repository.output(*_LOG, *options, how, "HEAD", "--", path or ".", check=False))
     found = {}
     for entry in output.split("\x01")[1:]:
         commit, *fields = entry.split("\0")
@@ -184,7 +184,7 @@ def of_path(repository: Repository, path: str, *, follow: bool, limit: int) -> d
 def of_lines(repository: Repository, commit: str, path: str, start: int, end: int, limit: int) -> list[str]:
     """The commits that changed these lines of the file as it was in `commit`, newest first."""
     options = ("--format=%x01%H", "--no-patch", f"-{limit}", f"-L{start},{end}:{path}")
-    return re.findall("\x01([0-9a-f]+)", os.fsdecode(repository.output(*_LOG, *options, commit, check=False)))
+    return re.findall("\x01([0-9a-f]+)", files.decode_names(repository.output(*_LOG, *options, commit, check=False)))
 
 
 def _listed(hashes: Iterable[str], prefix: str = "") -> bytes:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from evercontext import files
 from evercontext.git.history import is_hash
 from evercontext.git.repository import Repository, names
 
@@ -113,7 +114,7 @@ def _log_of_documents(repository: Repository, head: str | None, paths: Collectio
 
 def entries_in(output: bytes) -> Iterator[tuple[str, str, list[str]]]:
     """From `--name-status -z`: each file's commit line, its status, and its one or two names."""
-    fields, header = iter(os.fsdecode(output).split("\0")[:-1]), ""
+    fields, header = iter(files.decode_names(output).split("\0")[:-1]), ""
     for value in map(str.strip, fields):
         if len(value) >= 40:
             header = value

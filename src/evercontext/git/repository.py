@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import IO, TYPE_CHECKING, Any
 
+from evercontext import files
 from evercontext.domain.text import storable
 from evercontext.errors import EcError, GitError, GitMissingError
 from evercontext.locations import GIT_HOOK_VARIABLES
@@ -73,7 +74,7 @@ class Repository:
     def run(self, *arguments: str) -> str | None:
         """Git's output as text, or None if it failed."""
         try:
-            return os.fsdecode(self.output(*arguments)).removesuffix("\n")
+            return files.decode_names(self.output(*arguments)).removesuffix("\n")
         except GitError:
             return None
 
@@ -129,7 +130,7 @@ class Repository:
 
 def names(output: bytes) -> list[str]:
     """From NUL-separated output. A name that is not UTF-8 still opens its file; `storable` makes it text."""
-    return [name for name in os.fsdecode(output).split("\0") if name]
+    return [name for name in files.decode_names(output).split("\0") if name]
 
 
 def name_list(paths: Iterable[str]) -> bytes:

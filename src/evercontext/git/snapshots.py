@@ -144,7 +144,7 @@ class Workbench:
     def _is_gone(self, path: str) -> bool:
         """Also where a link has taken the place of a folder above it."""
         folder = os.path.dirname(whole := os.path.join(self._locations.worktree, os.path.normpath(path)))
-        return not os.path.lexists(whole) or os.path.realpath(folder) != folder
+        return not os.path.lexists(whole) or os.path.normcase(os.path.realpath(folder)) != os.path.normcase(folder)
 
     def _git(self, *arguments: str, stdin: bytes = b"", check: bool = True) -> bytes:
         env = {"GIT_INDEX_FILE": os.path.join(self._scratch, "index"), "GIT_OBJECT_DIRECTORY": self._objects}

@@ -6,6 +6,7 @@ import os
 import re
 import signal
 import subprocess
+import sys
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -108,11 +109,16 @@ class Transport:
 
     def _stop(self, process: subprocess.Popen[bytes]) -> None:
         """Gently first, so that git removes its lock files, and with the helpers that it started."""
-        for number in (signal.SIGTERM, getattr(signal, "SIGKILL", signal.SIGTERM)):
-            with suppress(ProcessLookupError, subprocess.TimeoutExpired):
+        if sys.platform == "win32":  # the git on PATH is a launcher, and what it starts would keep our pipe open
+            if process.returncode is None:
+                subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True)
+                process.kill()
+            return
+        for number in (signal.SIGTERM, signal.SIGKILL):
+            # macOS gives PermissionError for a group that has ended.
+            with suppress(ProcessLookupError, PermissionError, subprocess.TimeoutExpired):
                 if process.returncode is None:
-                    alone = self.may_prompt or not hasattr(os, "killpg")
-                    process.send_signal(number) if alone else os.killpg(process.pid, number)
+                    process.send_signal(number) if self.may_prompt else os.killpg(process.pid, number)
                     process.wait(1)
 
 

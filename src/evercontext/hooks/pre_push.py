@@ -66,14 +66,24 @@ def _may_touch(ours: str, refs: list[bytes], options: list[bytes]) -> bool:
 
 
 def _push_options() -> list[bytes]:
-    """Git does not tell its hook. Where there is a /proc, its command line does."""
-    process = str(os.getppid())
+    """Git does not tell its hook. Its command line does, except on Windows."""
+    process = os.getppid()
     for _ in range(8):
-        words = (files.read(f"/proc/{process}/cmdline") or b"").split(b"\0")
-        if os.path.basename(words[0]) == b"git" and b"push" in words:
+        process, words = _parent_and_words(process)
+        if b"push" in words and os.path.basename(words[0]) == b"git":
             return [word for word in words[words.index(b"push") :] if word.startswith(b"-")]
-        status = (files.read(f"/proc/{process}/stat") or b"").rpartition(b")")[2].split()
-        if not status:
+        if not process:
             break
-        process = status[1].decode()
     return []
+
+
+def _parent_and_words(process: int) -> tuple[int, list[bytes]]:
+    if status := (files.read(f"/proc/{process}/stat") or b"").rpartition(b")")[2].split():
+        return int(status[1]), (files.read(f"/proc/{process}/cmdline") or b"").split(b"\0")
+    if sys.platform != "darwin":
+        return 0, []
+    import subprocess
+
+    said = subprocess.run(["/bin/ps", "-ww", "-o", "ppid=", "-o", "args=", "-p", str(process)], capture_output=True)
+    parent, *words = said.stdout.split() or [b"0"]
+    return int(parent), words

@@ -6,6 +6,7 @@ import os
 import sys
 import time
 
+from evercontext import files
 from evercontext.locations import environment_for_child
 
 _STATUS = ("status", "--porcelain", "-z", "-uall", "--no-renames", "--ignore-submodules")
@@ -31,7 +32,7 @@ class Uncommitted:
     def paths(self) -> list[str]:
         """Tracked files first."""
         output = self._read(*self._child) if self._child else self._run()
-        changed = sorted(os.fsdecode(output).split("\0")[:-1], key=lambda entry: entry.startswith("?"))
+        changed = sorted(files.decode_names(output).split("\0")[:-1], key=lambda entry: entry.startswith("?"))
         return [entry[3:] for entry in changed if entry.isprintable()]
 
     def _read(self, child: int, pipe: int) -> bytes:

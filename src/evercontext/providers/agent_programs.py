@@ -21,8 +21,11 @@ _CODEX_FEATURES = (
 )
 
 
-def claude(instructions: str, text: str) -> tuple[list[str], str]:
+def claude(instructions: str, text: str, program: str, folder: str) -> tuple[list[str], str]:
     """Its arguments, and its input."""
+    if program.lower().endswith((".cmd", ".bat")):  # as npm installs it on Windows. A line end would cut the command
+        files.write_atomically(os.path.join(folder, "instructions"), instructions.encode())
+        return [*_CLAUDE, "--system-prompt-file", "instructions"], text
     return [*_CLAUDE, "--system-prompt", instructions], text
 
 

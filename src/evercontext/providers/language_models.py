@@ -103,7 +103,7 @@ class LanguageModel:
 
         with TemporaryDirectory(ignore_cleanup_errors=True) as empty:
             if self.backend == "claude":
-                arguments, given = agent_programs.claude(instructions, text)
+                arguments, given = agent_programs.claude(instructions, text, program, empty)
             else:
                 arguments, given = agent_programs.codex(instructions, text, lambda each: run(each).stdout)
             done = run([*arguments, *["--model", self.name] * bool(self.name)], given)

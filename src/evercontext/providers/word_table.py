@@ -72,7 +72,7 @@ class WordTable:
             if chunk:
                 table.executemany("INSERT INTO words VALUES (?, ?)", self._entries(table, chunk).items())
         if done + len(chunk) >= len(vocabulary):
-            os.replace(self._partial, self._path)
+            files.replace(self._partial, self._path)
         return done + len(chunk)
 
     def _entries(self, table: sqlite3.Connection, chunk: Sequence[str]) -> dict[str, bytes]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import _sqlite3 as sqlite3  # the package around it loads `datetime`, a twentieth of a hook's time
 import json
-import os
 import time
 
 from evercontext.domain import anchors, lifecycle, schema
@@ -24,7 +23,7 @@ _FOLLOWED = "LEFT JOIN anchor_states s ON s.decision_id = a.decision_id AND s.wo
 
 
 def connect_read_only(path: str, *, immutable: bool = False, timeout: float = 2.0) -> sqlite3.Connection:
-    escaped = path.replace(os.sep, "/").replace("%", "%25").replace("?", "%3F").replace("#", "%23")
+    escaped = path.replace("%", "%25").replace("?", "%3F").replace("#", "%23")
     options = "mode=ro&immutable=1" if immutable else "mode=ro"
     return sqlite3.connect(f"file:{escaped}?{options}", uri=True, timeout=timeout, isolation_level=None)
 

@@ -21,7 +21,7 @@ from evercontext.locations import Locations
 from evercontext.providers import mcp_probe
 from evercontext.services import ingest, installation
 from evercontext.services.agent_trust import trust_of
-from evercontext.services.firing import Fired, fire
+from evercontext.services.firing import Fired, fire, in_shell
 from evercontext.services.project import Data, Project
 from evercontext.store.models import Decision
 from evercontext.trail import Trail
@@ -98,7 +98,7 @@ def _prompt(host: Host, locations: Locations, session: str, text: str) -> Fired:
     payload, started = json.dumps({"session_id": session, "prompt": text}).encode(), time.monotonic()
     try:
         done = subprocess.run(
-            ["sh", "-c", command], input=payload, capture_output=True, timeout=30, cwd=locations.worktree
+            in_shell(command, host), input=payload, capture_output=True, timeout=30, cwd=locations.worktree
         )
     except subprocess.TimeoutExpired as error:
         raise EcError(f"the {event} hook did not end. Run {_enable(host)} again.") from error

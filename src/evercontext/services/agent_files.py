@@ -85,9 +85,10 @@ def link_worktree(locations: Locations, agents: Sequence[Host], register: bool, 
 
 def unlink_worktrees(locations: Locations, agents: Sequence[Host], memo: InstallMemo) -> None:
     targets = {os.path.join(locations.main_worktree, name) for host in agents for name in in_checkout(host)}
-    for link in [link for link in memo.links if os.path.islink(link) and os.readlink(link) in targets]:
-        os.unlink(link)
-        memo.links.remove(link)
+    for link in list(filter(os.path.islink, memo.links)):
+        if os.readlink(link).removeprefix("\\\\?\\") in targets:  # Windows adds that
+            os.unlink(link)
+            memo.links.remove(link)
 
 
 def present(locations: Locations, memo: InstallMemo) -> list[Host]:

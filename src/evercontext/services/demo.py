@@ -17,7 +17,8 @@ from evercontext.services.firing import fire
 from evercontext.services.project import Data, locate
 
 _PROMPTS = ("Send the payment webhook with a direct HTTP call from the request handler", "Make the footer a bit darker")
-_INHERITED = ("PATH", "PYTHONPATH", "PYTHONUSERBASE", "LD_LIBRARY_PATH", "LANG", "SYSTEMROOT", "TEMP")
+_INHERITED = ("PATH", "PYTHONPATH", "PYTHONUSERBASE", "LD_LIBRARY_PATH", "LANG")
+_ON_WINDOWS = ("SYSTEMROOT", "TEMP", "PATHEXT", "APPDATA")  # the last holds what `pip install --user` installed
 
 
 def run_demo() -> Iterator[Data]:
@@ -49,7 +50,7 @@ class _Scratch:
         self.repository.mkdir()
         home.mkdir()
         (home / ".gitconfig").write_text("[user]\nname = demo\nemail = demo@example.com\n", encoding="utf-8")
-        self.env = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+        self.env = {name: os.environ[name] for name in _INHERITED + _ON_WINDOWS if name in os.environ}
         self.env |= {"HOME": str(home), "USERPROFILE": str(home), "GIT_CONFIG_NOSYSTEM": "1"}
         self._run("git", "init", "--quiet")
 

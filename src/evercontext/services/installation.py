@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shutil
 import sys
 import sysconfig
 from collections.abc import Iterable
@@ -25,7 +24,8 @@ def own_program() -> list[str]:
         sysconfig.get_path("scripts"),
         sysconfig.get_path("scripts", sysconfig.get_preferred_scheme("user")),
     ):
-        if found := shutil.which("ec", path=folder):
+        # Not `shutil.which`, which on Windows looks in the working directory first.
+        if os.access(found := os.path.join(folder, "ec.exe" if sys.platform == "win32" else "ec"), os.X_OK):
             return [found.replace(os.sep, "/")]
     return [sys.executable.replace(os.sep, "/"), "-P", "-m", "evercontext"]
 

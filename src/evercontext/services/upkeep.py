@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shutil
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -131,4 +130,4 @@ def _remove_older(folder: str, prefix: str, seconds: float) -> None:
         path = os.path.join(folder, name)
         with suppress(FileNotFoundError):
             if name.startswith(prefix) and time.time() - os.path.getmtime(path) > seconds:
-                (shutil.rmtree if os.path.isdir(path) else files.remove)(path)
+                (files.remove_tree if os.path.isdir(path) else files.remove)(path)

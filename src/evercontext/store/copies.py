@@ -32,7 +32,7 @@ def back_up(store: str, revision: str) -> None:
         with closing(sqlite3.connect(store)) as source, closing(sqlite3.connect(partial)) as copy:
             copy.execute("PRAGMA journal_mode = OFF")
             source.backup(copy)
-        os.replace(partial, os.path.join(folder, f"schema-{revision}.db"))
+        files.replace(partial, os.path.join(folder, f"schema-{revision}.db"))
     finally:
         files.remove(partial)
     for oldest in stores_in(store, BACKUPS)[:-_KEPT]:
@@ -59,14 +59,14 @@ def set_aside(store: str) -> str | None:
     for ending in ("", "-wal"):
         if os.path.exists(store + ending) and not os.path.exists(target + ending):
             files.ensure_folder(os.path.dirname(target))
-            os.replace(store + ending, target + ending)
+            files.replace(store + ending, target + ending)
     return target if os.path.exists(target) or os.path.exists(target + "-wal") else None
 
 
 def replace(store: str, new: str) -> None:
     for ending in ("-wal", "-shm"):
         files.remove(store + ending)
-    os.replace(new, store)
+    files.replace(new, store)
     files.remove(_beside(store, _REPAIRING))
 
 

@@ -1,0 +1,28 @@
+"""What the tests need in order to run on Windows too."""
+
+import os
+import sys
+
+import pytest
+
+from evercontext.services.firing import posix_shell
+
+SH = posix_shell()
+_NEEDED = ("SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PATHEXT", "TEMP", "TMP", "USERNAME")
+
+
+def variables(home):
+    """Windows finds the home folder by other names than HOME, and starts no Python without SYSTEMROOT."""
+    if sys.platform != "win32":
+        return {}
+    folders = {"USERPROFILE": home, "APPDATA": home / "AppData/Roaming", "LOCALAPPDATA": home / "AppData/Local"}
+    kept = {name: os.environ[name] for name in _NEEDED if name in os.environ}
+    return kept | {name: str(folder) for name, folder in folders.items()}
+
+
+def posix_only(need):
+    return pytest.mark.skipif(sys.platform == "win32", reason=f"needs {need}")
+
+
+def linux_only(need):
+    return pytest.mark.skipif(sys.platform != "linux", reason=f"needs {need}")
