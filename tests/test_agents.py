@@ -51,7 +51,7 @@ def send(box, agents, event, payload, *, appended=False):
 
 def replay(box, agent, name, **changed):
     text = (PAYLOADS / {"gemini": "gemini-cli"}.get(agent, agent) / f"{name}.json").read_text()
-    payload = json.loads(text.replace("/home/dev/project", str(box.repo))) | changed
+    payload = json.loads(text.replace("/home/dev/project", box.repo.as_posix())) | changed
     assert hosts.detect(payload, "").name == agent
     return send(box, [agent], payload["hook_event_name"], payload)
 

@@ -1,5 +1,6 @@
 import hashlib
 import json
+import os
 import re
 import sqlite3
 import struct
@@ -73,7 +74,7 @@ def test_a_store_comes_back_whole_and_a_purge_outlasts_it(team):
     ana.write({"draft.bin": b"\0\xff unsaved\r\n"})
     saved = ana.cli("checkpoint", "create", "-m", "Draft", "-s", "s")["id"]
     backup, before = back_up(ana), rows(ana)
-    assert backup.stat().st_mode & 0o777 == 0o600
+    assert backup.stat().st_mode & 0o777 == 0o600 or os.name == "nt"
     assert {name for name, its in before.items() if not its} <= {
         "rewrites",
         "retrieval_selections",

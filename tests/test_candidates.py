@@ -2,7 +2,6 @@
 
 import json
 import os
-import pty
 import shutil
 import subprocess
 import threading
@@ -18,6 +17,7 @@ from tests.conftest import skip_unless_required
 from tests.support.agent import Agent
 from tests.support.box import PROGRAMS, titles, wait_until
 from tests.support.mock_model import MockModel
+from tests.support.systems import posix_only
 from tests.support.team import converse, decide, sync, titles_in
 from tests.support.tools import RefusedError, caller
 
@@ -114,6 +114,7 @@ def test_of_racing_reviews_one_wins(box, ec):
     assert titles_in(box) == [TITLE] * (won == "confirm")
 
 
+@posix_only("a pseudo-terminal")
 def test_review_takes_one_key_each(box, ec):
     box.commit({"a.py": "a = 1\n", "b.py": "b = 1\n"})
     kept, retired = decide(box, "Keep a", "--file", "a.py"), decide(box, "Keep b", "--file", "b.py")
@@ -127,7 +128,7 @@ def test_review_takes_one_key_each(box, ec):
     assert titles_in(box) == sorted(["Keep a", "Keep b", order[0], "Sign all tags"])
     assert [ec("decision", "show", each)["staleness_status"] for each in (kept, retired)] == ["fresh", "contradicted"]
 
-    ours, theirs = pty.openpty()
+    ours, theirs = os.openpty()
     with subprocess.Popen(
         [PROGRAMS / "ec", "review"], stdin=theirs, stdout=theirs, cwd=box.repo, env=box.env
     ) as program:

@@ -12,7 +12,7 @@ PAYLOADS = Path(__file__).parent / "payloads" / "claude-code"
 
 def replay(box, *names):
     for name in names:
-        recorded = (PAYLOADS / f"{name}.json").read_text().replace("/home/dev/project", str(box.repo))
+        recorded = (PAYLOADS / f"{name}.json").read_text().replace("/home/dev/project", box.repo.as_posix())
         assert box.fire(name.partition(".")[0], raw=recorded.encode()) == "" or name.startswith("SessionStart")
 
 

@@ -83,7 +83,8 @@ def test_texts(name):
 @pytest.mark.slow
 def test_hook_payloads_make_events_that_apply(box, project, agent):
     recorded = (
-        each.read_text().replace("/home/dev/project", str(box.repo)) for each in TESTS.glob(f"payloads/{agent}*/*")
+        each.read_text().replace("/home/dev/project", box.repo.as_posix())
+        for each in TESTS.glob(f"payloads/{agent}*/*")
     )
     samples = list(map(json.loads, sorted(recorded))) or [
         each | {"session_id": "s"} for each in BY_DOCUMENTATION[agent]
@@ -119,7 +120,10 @@ def test_hook_payloads_make_events_that_apply(box, project, agent):
     [*sorted(RECORDINGS.glob("*/session.jsonl")), RECORDINGS / "codex/code-mode.jsonl", SAMPLES / "copilot.jsonl"],
 )
 def test_transcripts(ec, box, sample):
-    records, path = lines_of(sample.read_text().replace("/home/dev/project", str(box.repo))), box.root / "log.jsonl"
+    records, path = (
+        lines_of(sample.read_text().replace("/home/dev/project", box.repo.as_posix())),
+        box.root / "log.jsonl",
+    )
 
     def load(data):
         path.write_bytes(data)

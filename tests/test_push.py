@@ -9,6 +9,7 @@ import pytest
 
 from evercontext.errors import SyncError
 from tests.support.box import PROGRAMS, wait_until
+from tests.support.systems import posix_only
 from tests.support.team import BRANCH, decide, sync, titles_in
 from tests.test_setup import script
 
@@ -35,7 +36,8 @@ def test_a_push_syncs_only_when_asked_and_the_users_hook_runs_once_as_before(tea
     ann.git("init", "-q", "--bare", "../fork.git")
     ann.git("remote", "add", "fork", "../fork.git")
     push(ann, "fork")
-    push(ann, "--dry-run")
+    if os.name != "nt":  # where the hook cannot see it
+        push(ann, "--dry-run")
     assert BRANCH not in team.git("branch")
     assert push(ann) == ""
     assert titles_in(team.clone("bob")) == ["One"]
@@ -124,6 +126,7 @@ def test_eight_clones_pushing_at_once_lose_nothing(team):
 @pytest.mark.parametrize(
     "moment", ["push", *(pytest.param(each, marks=pytest.mark.slow) for each in ("fetch", "fast-import", "update-ref"))]
 )
+@posix_only("SIGKILL, and a script in git's place")
 def test_a_kill_in_mid_sync_leaves_both_sides_usable(team, moment):
     """A `git` on PATH does its work, and at the chosen command the whole sync is killed before it learns of that."""
     ann, bob = team.clone("ann"), team.clone("bob")

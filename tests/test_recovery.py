@@ -240,7 +240,8 @@ def test_a_migration_backs_up_first_and_a_purge_removes_every_copy(bare):
         (box.state / name).touch()
     assert box.cli("purge", "match", "is nowhere")["files"] == []
     assert sorted(os.listdir(folder)) == ["schema-0000a.db", "schema-0001.db"]
-    assert (rows(folder / "schema-0001.db"), (folder / "schema-0001.db").stat().st_mode & 0o77) == (before, 0)
+    assert rows(folder / "schema-0001.db") == before
+    assert (folder / "schema-0001.db").stat().st_mode & 0o77 == 0 or os.name == "nt"
     assert len(box.cli("purge", "match", "Never sent", "--execute")["files"]) == 3
     assert b"Never sent" not in box.stored_bytes()
 

@@ -21,6 +21,7 @@ from evercontext.services import ingest, sessions
 from evercontext.services.opening import open_project
 from evercontext.services.status import status
 from tests.support.box import PROGRAMS, titles, wait_until
+from tests.support.systems import posix_only
 
 GARBAGE = [b"", b"\xff\xfe\x00", b"[1, 2]", b'{"session_id": 5, "cwd": []}', b'{"sess', b'{"a":' + b"[" * 100_000]
 STAMPS = {"commit": None, "branch": None, "worktree": "", "path": ""}
@@ -143,6 +144,7 @@ def test_a_newer_store_is_refused(box):
     assert "Upgrade" in box.refused("decision", "list")
 
 
+@posix_only("read-only folders")
 def test_where_the_store_is_read_only_reads_answer_and_writes_name_the_tool(box):
     box.ec("decision", "create", "Deliver webhooks through the retry queue")
     box.prompt("still in the inbox")
@@ -225,6 +227,7 @@ def test_the_worker_sweeps_what_dead_sessions_left(box):
     assert (old.exists(), recent.exists()) == (False, True)
 
 
+@posix_only("a named pipe")
 def test_the_watchdog_ends_a_hook_that_is_stuck_for_good(box, decide):
     decide("Deliver webhooks through the retry queue")
     box.configure("[decisions.injection]\ninject_timeout_ms = 250\n")

@@ -8,6 +8,7 @@ import pytest
 from evercontext.errors import EcError
 from tests.support.agent import Agent
 from tests.support.box import Box
+from tests.support.systems import posix_only
 
 
 def tree(folder):
@@ -188,6 +189,7 @@ def test_before_the_first_commit(bare, hashing):
     assert not (bare.repo / ".git/index").exists()
 
 
+@posix_only("permission bits")
 def test_an_undo_brings_back_the_very_bytes_and_permissions(box, ec):
     box.git("config", "filter.strip.clean", "grep -v OUTPUT")
     box.git("config", "core.autocrlf", "true")

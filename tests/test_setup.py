@@ -10,6 +10,7 @@ import pytest
 
 from evercontext import __version__
 from tests.support.box import Box
+from tests.support.systems import posix_only
 
 THEIR_SETTINGS = """{
     "permissions": {"allow": ["Bash(ls)"], "deny": []},
@@ -147,6 +148,7 @@ def test_a_hooks_folder_that_repositories_share_keeps_the_block_for_the_last(rep
 
 
 @pytest.mark.parametrize("kind", ["tracked", "python", "switched off", "link"])
+@posix_only("permission bits")
 def test_a_hook_that_is_not_ours_to_edit_is_left_and_the_line_printed(repo, kind):
     repo.git("config", "core.hooksPath", "hooks")
     hook = script(repo.repo / "hooks/post-commit", "#!/usr/bin/env python3\n" if kind == "python" else "#!/bin/sh\n")
@@ -224,6 +226,7 @@ def test_commands_say_what_is_missing(repo):
     assert repo.ec("--version") == f"ec {__version__}\n"
 
 
+@posix_only("permission bits")
 def test_the_store_is_owner_only(box):
     box.prompt("hello there")
     box.fire("SessionStart", source="compact")

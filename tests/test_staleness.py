@@ -11,6 +11,7 @@ from evercontext.services import setup
 from evercontext.services.decision_views import get_decision
 from tests.support.agent import Agent
 from tests.support.box import Box, titles, wait_until
+from tests.support.systems import posix_only
 
 PAY = (
     "import math\n\n\ndef charge(card):\n    fee = 1\n    return card.take(fee)\n\n\ndef refund(card):\n    return 2\n"
@@ -301,6 +302,7 @@ def test_a_shallow_clone_that_loses_the_baseline(box, ec, decided):
     assert [ec("decision", "stale", each, cwd=shallow)["stale"] for each in (changed, same)] == [True, False]
 
 
+@posix_only("a script in git's place")
 def test_stale_all_takes_a_fixed_number_of_git_processes_and_no_lock(box, ec, monkeypatch):
     shim, calls = box.root / "shim" / "git", box.root / "calls"
     shim.parent.mkdir()

@@ -22,7 +22,3 @@ def variables(home):
 
 def posix_only(need):
     return pytest.mark.skipif(sys.platform == "win32", reason=f"needs {need}")
-
-
-def linux_only(need):
-    return pytest.mark.skipif(sys.platform != "linux", reason=f"needs {need}")

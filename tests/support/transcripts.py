@@ -11,7 +11,7 @@ RECORDINGS = Path(__file__).resolve().parents[1] / "transcripts"
 
 def recording(name, folder):
     """As if it had been made in `folder`."""
-    return (RECORDINGS / name).read_text().replace("/home/dev/project", str(folder))
+    return (RECORDINGS / name).read_text().replace("/home/dev/project", str(folder).replace("\\", "/"))
 
 
 def save(path, content):
