@@ -192,7 +192,7 @@ class Brief:
 
 def _as_content(row: Data) -> Data:
     """As `Memory.covers` reads it."""
-    return row | {"origin": json.loads(row["origin"] or "{}"), "rejected_alternatives": None}
+    return row | {"origin": row["origin"] and json.loads(row["origin"]), "rejected_alternatives": None}
 
 
 def _title(row: Data, audience: Audience) -> str:

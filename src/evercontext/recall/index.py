@@ -143,7 +143,8 @@ class Index:
         """Of those that a record can be linked to: made, or given feedback, in that time."""
         since = _ago(hours)
         recent = "SELECT id FROM assessments WHERE logged AND (created_at > ? OR feedback_at > ?)"
-        return [row[0] for row in self.query(f"{recent} ORDER BY created_at DESC LIMIT 200", since, since)]
+        newest = "ORDER BY +created_at DESC LIMIT 200"  # without the "+", SQLite reads them all in that order
+        return [row[0] for row in self.query(f"{recent} {newest}", since, since)]
 
     def has_lessons(self) -> bool:
         return bool(self._rows("SELECT 1 FROM decisions WHERE kind = 'lesson' LIMIT 1"))
