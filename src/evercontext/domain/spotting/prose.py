@@ -15,6 +15,9 @@ _NOT_PROSE = re.compile(r"\s*(?:[>|$]|@@ |\d+[→\t]|[-=*_]{3,}\s*$|[A-Za-z]+(?:
 _OPENING_TAG = re.compile(r"\s*<(!--|[a-z]+(?:[-_][a-z]+)+)[ >\n]?")  # hosts wrap what they add in such tags
 _INJECTED = re.compile(r"\s*(?:## Related Decisions|Recorded data from this repository|### \d+\. .*\n\s*ID: `)")
 _OF_INJECTED = re.compile(r"\s*$|\s{2}|### \d+\. |Recorded data from|\d+ more left out|[A-Z][a-z]+: ")
+# The brief, the handoff and the rules, and the lines that their last section can have.
+_OUR_DOCUMENT = re.compile(r"# EverContext brief|# Handoff: .*\s+Made on \d|## Rules\s+The user's own rules, word")
+_OF_SECTION = re.compile(r"\s*$|\s{2}|- |#|[A-Z][a-z]+: |.*:\s*$|Titles only|Left out for room|The user's own rules")
 _END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\betc)(?<!\bcf)[.!?]{1,9}[)\"'*_]{0,2}(?=\s)|[。！？]")
 _NEW_LINE = re.compile(r"(,|\b(?:a|and|because|chose|for|in|of|on|over|since|than|the|to|use|with))?\n(?=[A-Z*])")
 _CODE = re.compile(r"`[^`\n]{1,200}`")
@@ -95,12 +98,16 @@ def as_title(text: str) -> str:
 
 def _spoken_lines(text: str) -> Iterator[tuple[int, str]]:
     """Each line and where it starts. One that is not the author's own comes as a blank."""
-    at, closer, injected = 0, "", False
+    at, closer, injected, ours = 0, "", False, False
+    last_section = text.rfind("\n## ")
     for line in text.split("\n"):
+        ours = bool(
+            _OUR_DOCUMENT.match(text, at, at + 600) or (ours and (at <= last_section or _OF_SECTION.match(line)))
+        )
         injected = bool(_INJECTED.match(text, at, at + 600) and line.strip()) or (
             injected and bool(_OF_INJECTED.match(line))
         )
-        hidden = injected or bool(closer)
+        hidden = injected or ours or bool(closer)
         if closer:
             closed = line.strip().startswith(closer) if closer[0] in "`~" else closer in line
             closer = "" if closed else closer
