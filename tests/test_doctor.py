@@ -36,12 +36,14 @@ def test_it_reports_failures_missed_deadlines_and_a_bad_configuration(box, decid
     decide("Deliver webhooks through the retry queue")
     box.fire("Stop", raw=b"not json")
     box.configure("[decisions.injection]\ninject_timeout_ms = 0\ntop_kk = 3\n")
-    box.prompt("webhook retries")
+    box.prompt("webhook retries", "s")
+    box.fire("Stop", reply_under_another_name="Done.")
     (box.repo / ".git/hooks/post-commit").unlink()
     found = checks(box, 1)
     assert "decisions.injection.top_k'" in found["configuration"][1]
     assert "no session id" in found["logged failures"][1]
     assert found["deadlines"][1].startswith("1 missed")
+    assert found["replies"][1].startswith("missing from 1 of 1 turn")
     assert found["git hook"][0] == "warning"
 
 

@@ -21,7 +21,7 @@ from evercontext.services.opening import bring_up_to_date, open_project
 from evercontext.services.project import Data, Progress, Project, no_progress
 from evercontext.services.sharing import reports
 from evercontext.store import copies, soundness
-from evercontext.store.models import RetrievalEvent
+from evercontext.store.models import RetrievalEvent, Turn
 
 _DAYS = 7
 
@@ -125,6 +125,18 @@ def _deadlines(locations: Locations) -> Finding:
     return OK, f"none missed in {_DAYS} days"
 
 
+def _replies(locations: Locations) -> Finding:
+    """An agent that changes its payloads or its transcripts would lose them in silence."""
+    ended = Turn.timestamp > moments.ago(days=_DAYS), Turn.turn_status == "completed", Turn.prompt_event.is_not(None)
+    counts = select(func.count(), func.count(Turn.assistant_summary)).where(*ended, Turn.consolidated_at.is_(None))
+    with Project(locations) as project, project.db.read() as db:
+        turns, replies = db.execute(counts).one()
+    if turns > replies:
+        advice = "`ec import` adds those that the agent's transcripts hold."
+        return WARNING, f"missing from {turns - replies:,} of {counted(turns, 'turn')} in {_DAYS} days. {advice}"
+    return OK, f"none missing in {_DAYS} days"
+
+
 _CHECKS: dict[str, Check] = {
     "git hook": _git_hooks,
     "ranking": _ranking,
@@ -132,4 +144,5 @@ _CHECKS: dict[str, Check] = {
     "inbox": _inbox,
     "logged failures": _failures,
     "deadlines": _deadlines,
+    "replies": _replies,
 }
