@@ -82,6 +82,9 @@ def test_a_missing_program_or_a_broken_store_does_not_fail_the_push(team):
     ann = team.clone("ann", settings=ON_PUSH)
     (ann.state / "local.db").write_bytes(b"garbage" * 1000)
     assert "store is damaged" in push(ann)
+    ann.configure("[sync\n")
+    push(ann)
+    assert team.git("rev-parse", "main") == ann.git("rev-parse", "HEAD")
     hook = ann.repo / ".git/hooks/pre-push"
     hook.write_text(hook.read_text().replace(str(PROGRAMS), "/nowhere"))
     assert push(ann) == ""

@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 
 from evercontext.agents import claude, patches
@@ -71,12 +72,22 @@ def _last_reply(transcript: object) -> object:
     with open(transcript, "rb") as file:
         file.seek(max(0, os.path.getsize(transcript) - _TAIL))
         lines = file.read().splitlines()
+    if lines and not _is_whole(lines[-1]):  # the words before it were not the last
+        return None
     for record in (parse(line) for line in reversed(lines) if b'.message"' in line):
         if record.get("type") == "user.message":
             break
         if record.get("type") == "assistant.message" and (words := claude.object_in(record, "data").get("content")):
             return words
     return None
+
+
+def _is_whole(line: bytes) -> bool:
+    try:
+        json.loads(line.strip() or b"{}")
+    except (ValueError, RecursionError):
+        return False
+    return True
 
 
 HOST = VsCode()

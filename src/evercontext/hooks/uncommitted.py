@@ -7,6 +7,7 @@ import sys
 import time
 
 from evercontext import files
+from evercontext.domain.text import storable
 from evercontext.locations import environment_for_child
 
 _STATUS = ("status", "--porcelain", "-z", "-uall", "--no-renames", "--ignore-submodules")
@@ -33,7 +34,7 @@ class Uncommitted:
         """Tracked files first."""
         output = self._read(*self._child) if self._child else self._run()
         changed = sorted(files.decode_names(output).split("\0")[:-1], key=lambda entry: entry.startswith("?"))
-        return [entry[3:] for entry in changed if entry.isprintable()]
+        return [entry[3:] for entry in changed if storable(entry) == entry]
 
     def _read(self, child: int, pipe: int) -> bytes:
         from select import select

@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session
 
 from evercontext.domain import evidence, wire
 from evercontext.domain.evidence import Reference
+from evercontext.domain.text import storable
 from evercontext.errors import InvalidInputError
 from evercontext.services.anchoring import target_of
 from evercontext.services.contents import ON_DISK, Contents
@@ -109,7 +110,8 @@ class Checker:
     def _inside(self, path: str) -> str | None:
         """The file itself, unless it is absent or a link leads out of the worktree."""
         root = os.path.realpath(self._project.locations.worktree)
-        whole = os.path.realpath(os.path.join(root, path)) if path.isprintable() and wire.stays_inside(path) else ""
+        is_usable = storable(path) == path and wire.stays_inside(path)
+        whole = os.path.realpath(os.path.join(root, path)) if is_usable else ""
         within = whole.startswith(root + os.sep) and ".git" not in whole[len(root) :].lower().split(os.sep)
         return whole if within and os.path.exists(whole) else None
 
