@@ -179,6 +179,7 @@ def ensure_repository(locations: Locations) -> str:
         hashing = f"--object-format={repository.run('rev-parse', '--show-object-format')}"
         with tempfile.TemporaryDirectory(prefix=files.TEMPORARY, dir=locations.state) as scratch:
             repository.output("init", "--quiet", "--bare", "--template=", hashing, new := os.path.join(scratch, "new"))
+            os.chmod(new, 0o700)  # it holds files unredacted
             with suppress(OSError):  # another process was first
                 os.rename(new, kept)
     return kept

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from itertools import groupby
 
 from sqlalchemy import ColumnElement, Integer, func, literal, select, type_coerce
 from sqlalchemy.orm import Session
 
 from evercontext.domain.entities import errors, fixes
 from evercontext.domain.graph import ERROR, grouped
+from evercontext.domain.terms import is_cjk
 from evercontext.services.project import Data
 from evercontext.store.models import Fix, Mention, Turn
 
@@ -84,4 +86,10 @@ def _joined(parts: list[Fix], name: str) -> list[str]:
 
 
 def _words(signature: str) -> list[str]:
-    return list(dict.fromkeys(re.findall(r"\w+", re.sub(r"<n>|<path>", " ", signature))))
+    """Of Chinese, Japanese and Korean, the pairs of characters."""
+    found = []
+    for run in re.findall(r"\w+", re.sub(r"<n>|<path>", " ", signature)):
+        for in_pairs, characters in groupby(run, is_cjk):
+            piece = "".join(characters)
+            found += [piece[at : at + 2] for at in range(max(1, len(piece) - 1))] if in_pairs else [piece]
+    return list(dict.fromkeys(found))

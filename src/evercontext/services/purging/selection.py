@@ -147,14 +147,14 @@ def by_pattern(project: Project, db: Session, pattern: Pattern) -> Selection:
         return [row for row in found if any(map(pattern, strings_in(list(row[keys:]))))]
 
     texts = Turn.user_message, Turn.assistant_summary, Turn.git_branch, Turn.imported, Turn.content, Turn.keywords
-    chosen.ids["turn"] = {row.id for row in matching(1, Turn.id, Turn.author, *texts)}
+    chosen.ids["turn"] = {row.id for row in matching(1, Turn.id, Turn.author, Turn.model_name, *texts)}
     kept = matching(1, Mention.turn_id, Mention.name, Mention.signature, Mention.command)  # these outlive the texts
     chosen.ids["turn"] |= {row.turn_id for row in kept + matching(1, Fix.turn_id, Fix.files, Fix.commands, Fix.quote)}
     chosen.guessed = _may_have_held(db, pattern) - chosen.ids["turn"]
     chosen.ids["turn"] |= chosen.guessed
     for model, key, columns in (
-        (ToolCall, ToolCall.number, (ToolCall.file, ToolCall.detail, ToolCall.error)),
-        (Agent, Agent.id, (Agent.reply,)),
+        (ToolCall, ToolCall.number, (ToolCall.tool, ToolCall.file, ToolCall.detail, ToolCall.error)),
+        (Agent, Agent.id, (Agent.agent_type, Agent.reply)),
     ):
         hits = matching(2, key, model.turn_id, *columns)
         chosen.ids["turn"] |= {row.turn_id for row in hits if row.turn_id}
@@ -164,6 +164,7 @@ def by_pattern(project: Project, db: Session, pattern: Pattern) -> Selection:
         (ContextApplication, ContextApplication.id, ContextApplication.source_id),
         (Edit, Edit.number, Edit.path),
         (Sighting, Sighting.path, Sighting.path),
+        (SourceFile, SourceFile.number, SourceFile.path),
     ):
         chosen.strays += [(table, name == row[0]) for row in matching(1, name, column)]
     in_code = {row.file for row in matching(1, SymbolRow.file, SymbolRow.qualified_name, SymbolRow.docstring)}
