@@ -19,17 +19,30 @@ def main() -> None:
 
         run(arguments[1:], started)
     else:
-        from evercontext.cli.app import create_app
-        from evercontext.cli.app import run as run_cli
-
-        app = create_app("".join(arguments[:1]))
-        gc.freeze()
-        gc.set_threshold(50_000)  # an import or an index holds many rows at once
-        gc.enable()
         try:
-            run_cli(app)
-        finally:
-            gc.freeze()  # or the interpreter would spend a fifth of a second collecting on its way out
+            _run_command(arguments)
+        except KeyboardInterrupt:  # while it loads; later, Typer does the same
+            sys.exit(130)
+
+
+def _run_command(arguments: list[str]) -> None:
+    from evercontext.cli.app import create_app, run
+
+    app = create_app("".join(arguments[:1]) or _being_completed())
+    gc.freeze()
+    gc.set_threshold(50_000)  # an import or an index holds many rows at once
+    gc.enable()
+    try:
+        run(app)
+    finally:
+        gc.freeze()  # or the interpreter would spend a fifth of a second collecting on its way out
+
+
+def _being_completed() -> str:
+    """The command whose words the shell asks for, so that Tab does not load all the others."""
+    line = os.environ.get("COMP_WORDS") or os.environ.get("_TYPER_COMPLETE_ARGS", "")
+    words = (line + "_").split()  # a space at the end starts another word
+    return words[1] if "_EC_COMPLETE" in os.environ and len(words) > 2 else ""
 
 
 def _adapt_to_windows() -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import io
+import os
 import sys
 from typing import Annotated
 
@@ -11,6 +12,7 @@ import typer
 
 from evercontext import __version__
 from evercontext.cli.environment import example
+from evercontext.cli.listing import Commands
 from evercontext.cli.output import apply_settings, warn
 from evercontext.errors import EcError
 
@@ -49,7 +51,7 @@ _MODULES = {
 
 def create_app(command: str | None = None) -> typer.Typer:
     """With at least that command, or with all of them."""
-    app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+    app = typer.Typer(cls=Commands, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
     shown = example("ec enable", 'ec decision create "Store money as integer cents" --file src/billing/')
     app.callback(epilog=shown)(main)
     for module in [name for name, commands in _MODULES.items() if command in commands] or _MODULES:
@@ -76,7 +78,13 @@ def run(app: typer.Typer) -> None:
         sys.stdout.reconfigure(errors="replace")
     apply_settings()
     try:
-        app(prog_name="ec")
+        try:
+            app(prog_name="ec")
+        finally:
+            print(end="", flush=True)  # here, where a failure can be told in one line
+    except BrokenPipeError:  # as with `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
     except (EcError, OSError) as error:
         warn(f"Error: {error}", style="red")
         sys.exit(1)
