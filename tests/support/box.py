@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import subprocess
-import sys
+import sysconfig
 import threading
 import time
 import uuid
@@ -19,9 +19,10 @@ from typer.testing import CliRunner
 from evercontext import inbox
 from evercontext.cli.app import create_app
 from evercontext.locations import discover
-from tests.support import forking
+from evercontext.services import presence
+from tests.support import forking, systems
 
-PROGRAMS = Path(sys.executable).parent
+PROGRAMS = Path(sysconfig.get_path("scripts"))
 # The model and its word table take a while to fetch and build, so test runs share them.
 MODEL_CACHE = Path(__file__).resolve().parents[2] / ".tools" / "cache"
 # On a busy machine any hook can miss 250 ms. Tests of the deadline set their own.
@@ -68,6 +69,7 @@ class Box:
             "GIT_CONFIG_NOSYSTEM": "1",
             "LANG": "C.UTF-8",
         }
+        self.env |= systems.variables(self.home)
         self.holds_worker = False
         self.git(*(("clone", "-q", *cloned_from, ".") if cloned_from else ("init", "-q")))
 
@@ -82,7 +84,7 @@ class Box:
 
     def run(self, *command, check=True, cwd=None, env=None, stdin=b"", timeout=900):
         self.hold_worker()
-        words, cwd = list(map(str, command)), cwd or self.repo
+        words, cwd = [systems.SH if word == "sh" else str(word) for word in command], cwd or self.repo
         may_fork = self.forks and threading.current_thread() is threading.main_thread()  # it forks one at a time
         if may_fork and command[0] == PROGRAMS / "ec" and words[1:2] != ["hook"] and not env:
             done = forking.run(words[1:], cwd, self.env, stdin, timeout)
@@ -185,7 +187,9 @@ class Box:
         return b"".join(path.read_bytes() for path in self.state.rglob("*") if path.is_file())
 
     def workers(self):
-        """Where there is no /proc, none are seen."""
+        """Where there is no /proc, only those that hold their lock are seen."""
+        if not os.path.isdir("/proc/self") or os.name == "nt":
+            return [str(each.pid) for each in presence.running(self.locations)]
         found = []
         for path in Path("/proc").glob("[0-9]*/cmdline"):
             with suppress(OSError):
