@@ -96,6 +96,12 @@ def test_a_powershell_line_passes_its_input_on_and_succeeds_without_our_program(
     assert run(str(tmp_path / "gone.exe")) == b""
 
 
+def test_with_no_timer_a_slow_pattern_ends_its_own_process():
+    code = "from evercontext.searching import _search_or_exit as s; s('(a+)+$', ['a' * 60 + '!'], 0.05)"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=300)
+    assert (done.returncode, done.stderr) == (1, b"")
+
+
 def test_a_cmd_shim_gets_no_line_end_in_its_arguments(tmp_path):
     arguments, _ = agent_programs.claude("One.\nTwo.", "text", "C:/npm/claude.CMD", str(tmp_path))
     assert "\n" not in "".join(arguments)

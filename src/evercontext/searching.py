@@ -6,6 +6,7 @@ A thread cannot interrupt `re`, but a signal can. With no timer, or off the main
 from __future__ import annotations
 
 import json
+import os
 import re
 import sys
 import time
@@ -106,13 +107,24 @@ def _search(pattern: str, texts: list[str]) -> list[int] | None:
         return None
 
 
+def _search_or_exit(pattern: str, texts: list[str], seconds: float) -> list[int] | None:
+    """A hook may end first and leave us running. This timer is a thread that needs no interpreter lock."""
+    import faulthandler
+
+    with open(os.devnull, "wb") as nowhere:
+        faulthandler.dump_traceback_later(seconds, exit=True, file=nowhere)
+        found = _search(pattern, texts)
+        faulthandler.cancel_dump_traceback_later()
+    return found
+
+
 def _serve() -> None:
     for line in sys.stdin:
         pattern, texts, seconds = json.loads(line)
         try:
             found = _timed(pattern, texts, seconds)
         except ValueError:
-            found = _search(pattern, texts)
+            found = _search_or_exit(pattern, texts, seconds)
         print(json.dumps(found), flush=True)
 
 
