@@ -20,11 +20,12 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 VENV = ROOT / ".venv"
 PROGRAMS = VENV / ("Scripts" if os.name == "nt" else "bin")
+ENVIRONMENT = os.environ | ({"PYTHONUTF8": "1"} if os.name == "nt" else {})  # tests name no encoding
 EXPORT = ("uv", "export", "--quiet", "--no-emit-project", "--no-header", "--output-file", "requirements.lock")
 
 
 def run(program: str, *arguments: str) -> None:
-    status = subprocess.run([str(PROGRAMS / program), *arguments], cwd=ROOT, check=False).returncode
+    status = subprocess.run([str(PROGRAMS / program), *arguments], cwd=ROOT, env=ENVIRONMENT, check=False).returncode
     if status:
         sys.exit(status)
 
@@ -66,7 +67,10 @@ def main() -> None:
         "check": [
             ("ruff", "check", "."),
             ("ruff", "format", "--check", "."),
-            ("mypy",),
+            *(
+                ("mypy", "--platform", each, "--cache-dir", f".mypy_cache/{each}")
+                for each in ("linux", "darwin", "win32")
+            ),
             ("lint-imports",),
             ("python", "scripts/references.py", "--check"),
         ],

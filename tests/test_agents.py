@@ -268,6 +268,7 @@ def test_a_command_belongs_to_the_session_whose_shell_ran_it(box, ec, monkeypatc
     assert ec("decision", "list")[0]["session_id"] == "inner"
 
 
+@pytest.mark.slow
 def test_no_payload_breaks_an_adapter(bare):
     names = "prompt tool_response tool_output workspace_roots duration transcript_path error status text".split()
     keys = st.sampled_from("command input files replacements filePath content error returnDisplay".split())

@@ -155,6 +155,7 @@ def test_a_teammates_lines_and_an_excluded_files_are_unknown(box, ec, who):
     assert (who("theirs.py"), who("a.env")) == ("u", "u")
 
 
+@pytest.mark.slow
 def test_before_the_first_commit(bare):
     bare.ec("enable", "--no-model")
     Agent(bare).prompt("Start").write("a.py", "a = 1\n").stop()

@@ -224,6 +224,7 @@ def test_a_purge_erases_the_state(box, ec, asked):
     assert b"zebra" not in box.stored_bytes()
 
 
+@pytest.mark.slow
 def test_a_state_travels_only_with_sessions_and_the_latest_wins(team):
     ann, bob = team.clone("ann"), team.clone("bob", settings="sync.share_sessions = true")
     decide(ann, CENTS)

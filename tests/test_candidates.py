@@ -115,6 +115,7 @@ def test_of_racing_reviews_one_wins(box, ec):
 
 
 @posix_only("a pseudo-terminal")
+@pytest.mark.slow
 def test_review_takes_one_key_each(box, ec):
     box.commit({"a.py": "a = 1\n", "b.py": "b = 1\n"})
     kept, retired = decide(box, "Keep a", "--file", "a.py"), decide(box, "Keep b", "--file", "b.py")
@@ -232,6 +233,7 @@ class Completions(BaseHTTPRequestHandler):
         pass
 
 
+@pytest.mark.slow
 def test_a_configured_model_reads_the_turns_and_must_quote_them(box, ec, monkeypatch):
     def work(prompt, reply, *answers):
         server.answers += answers

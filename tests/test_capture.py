@@ -3,6 +3,8 @@
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pytest
+
 from evercontext.services import search, sessions
 from evercontext.services.opening import open_project
 from tests.support.box import wait_until
@@ -60,6 +62,7 @@ def test_the_worker_stores_events_with_no_command_run(box, project):
     assert sessions.show_session(project, "s")["turns"][0]["assistant_summary"] == "Hi."
 
 
+@pytest.mark.slow
 def test_any_event_creates_its_session(box):
     box.tool("Read", "a.py", "by-tool")
     box.fire("SessionEnd", "by-end")
@@ -111,6 +114,7 @@ def test_a_session_follows_the_agent_into_a_worktree_and_out_of_the_repository(b
     assert turn["files_touched"] == ["src/a.py", "b.py"]
 
 
+@pytest.mark.slow
 def test_each_commit_is_a_checkpoint_of_the_session_that_made_it(box):
     box.prompt("first", "shell")
     box.prompt("second", "editor")

@@ -58,6 +58,7 @@ def test_three_clones_converge_whatever_they_do(team, seed):
     assert team.git("rev-parse", BRANCH) == tip
 
 
+@pytest.mark.slow
 def test_two_peoples_reports_promote_and_one_reset_clears_every_clones_promotion(team):
     clones = ann, bob, cy = [team.clone(name) for name in ("ann", "bob", "cy")]
     made = decide(ann, "One")
@@ -78,6 +79,7 @@ def test_two_peoples_reports_promote_and_one_reset_clears_every_clones_promotion
     assert statuses() == ["fresh"] * 3
 
 
+@pytest.mark.slow
 def test_the_loser_of_concurrent_edits_stays_in_the_history(team):
     ann, bob = team.clone("ann"), team.clone("bob")
     one, two = decide(ann, "One"), decide(ann, "Two")

@@ -145,6 +145,7 @@ def test_an_empty_store_says_how_to_start(visit):
 
 
 @pytest.mark.slow
+@pytest.mark.slow
 def test_a_thousand_decisions_are_drawn_a_part_at_a_time(box, ec, visit):
     rows = ({"title": f"Decision {at}", "files": [f"part{at % 50}/{at % 150}.py"]} for at in range(1000))
     box.write({"rows.jsonl": "\n".join(map(json.dumps, rows))})

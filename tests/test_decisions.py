@@ -57,6 +57,7 @@ def test_create_show_update_link_and_unlink(box):
     assert re.search(r"Rejected +- Retrying: double charges", box.ec("decision", "show", prefix))
 
 
+@pytest.mark.slow
 def test_the_life_cycle_commands(box, decide):
     old, new = decide("Poll for orders"), decide("Push orders")
     assert "superseded by" in box.ec("decision", "supersede", old[:8], new[:8], "--reason", "Too slow")

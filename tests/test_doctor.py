@@ -11,6 +11,7 @@ def checks(box, status):
     return {check["name"]: (check["status"], check["detail"]) for check in json.loads(done.stdout)["checks"]}
 
 
+@pytest.mark.slow
 def test_a_healthy_set_up_passes_and_the_probe_leaves_nothing(box, decide):
     decide("Deliver webhooks through the retry queue")
     found = checks(box, 0)
@@ -47,6 +48,7 @@ def test_it_reports_failures_missed_deadlines_and_a_bad_configuration(box, decid
     assert found["git hook"][0] == "warning"
 
 
+@pytest.mark.slow
 def test_hooks_of_an_earlier_version_are_pointed_out(box):
     box.settings.write_text(box.settings.read_text().replace("|Agent|Task", ""))
     assert "earlier version" in box.ec("doctor")

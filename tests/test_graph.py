@@ -165,6 +165,7 @@ def test_before_the_first_commit_and_with_bad_input(bare, empty_store):
             bare.cli(*command)
 
 
+@pytest.mark.slow
 def test_expansion_and_activation(box, ec, project):
     box.commit({"pay.py": PAY, **{f"vendor/{number}.py": "" for number in range(40)}}, "Huge")
     ec("decision", "create", "Round late", "--file", "tax.py")
@@ -203,6 +204,7 @@ def test_expansion_and_activation(box, ec, project):
     assert ec("session", "activate", "-s", "four") == []
 
 
+@pytest.mark.slow
 def test_as_of(box, ec, project):
     box.commit({"pay.py": PAY}, "Add")
     flat = ec("decision", "create", "Charge a flat fee", "--file", "pay.py::charge")["id"]

@@ -125,6 +125,7 @@ def test_what_is_refused(box, ec):
         check(box, "--staged", "--base", "main")
 
 
+@pytest.mark.slow
 def test_enforcement_from_a_teammate_or_an_agent_waits_for_the_user(team):
     team.seed.commit({"src/a.py": OLD})
     team.seed.git("push", "-q", team.remote, "main")
@@ -152,6 +153,7 @@ def test_enforcement_from_a_teammate_or_an_agent_waits_for_the_user(team):
     assert not denied("eval")
 
 
+@pytest.mark.slow
 def test_a_slow_pattern_is_given_up_and_the_others_still_run(box, ec):
     box.commit({"src/a.py": OLD})
     slow, _ = decide(box, "Slow", "--file", "src/", "--forbid", SLOW), guard(box)
@@ -171,6 +173,7 @@ def test_a_slow_pattern_is_given_up_and_the_others_still_run(box, ec):
         assert search() == pool.submit(search).result() == [None, None, [1]]
 
 
+@pytest.mark.slow
 def test_check_reads_the_worktree_the_index_or_a_branch(box, ec):
     box.commit({"src/a.py": OLD, "src/moved.py": OLD, "doc.md": ""})
     name, touched = guard(box), decide(box, "Keep it small", "--file", "src/a.py")
@@ -224,6 +227,7 @@ def test_each_format_keeps_stored_text_as_text(box, ec):
     )
 
 
+@pytest.mark.slow
 def test_check_in_a_checkout_that_has_only_the_shared_branch(team):
     team.seed.commit({"src/a.py": OLD})
     team.seed.git("push", "-q", team.remote, "main")

@@ -69,6 +69,7 @@ def test_each_status_finds_its_place_and_nothing_is_written_to_the_sources(box, 
     assert (ec("archaeologize")["learned"], box.git("status", "--porcelain")) == ([], "")
 
 
+@pytest.mark.slow
 def test_an_edit_updates_its_decision_and_keeps_what_was_set_by_hand(box, ec):
     box.commit({"a.py": "", "b.py": "", "c.py": "", QUEUE: adr("1. Retry queue", decision="In `a.py` and `b.py`.")})
     name = ec("learn")["learned"][0]["id"]
@@ -124,6 +125,7 @@ def test_a_newer_record_can_declare_the_supersession_and_an_old_branch_undoes_no
     assert states(ec) == {"Durable queue": "fresh", "Outbox": "contradicted"}
 
 
+@pytest.mark.slow
 def test_clones_make_one_record_across_a_move_and_an_edit(team):
     team.seed.commit({QUEUE: adr("1. Retry queue", "Superseded by ADR-2"), OUTBOX: adr("2. Outbox")})
     team.seed.commit({"doc/adr/0003-sign.md": adr("3. Sign", "Proposed")})

@@ -92,6 +92,7 @@ def test_outcomes_move_the_ranking_a_little(project, decide):
     assert retrieval.related_decisions(project, Caller(), Filters(), text="darker footer")["decisions"] == []
 
 
+@pytest.mark.slow
 def test_promotion_is_a_ratchet_whose_window_a_reset_restarts(box, decide):
     @settings(max_examples=25)
     @given(

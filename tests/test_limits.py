@@ -10,6 +10,7 @@ from evercontext import inbox, journal
 from evercontext.agents import claude_edits, hosts
 from evercontext.config.repeats import repeats_too_often
 from evercontext.domain.spotting import prose, written
+from evercontext.providers.patterns import WITHHELD
 from evercontext.services import doctor, ingest
 from tests.support.box import PROGRAMS
 from tests.support.mutation import processor_time
@@ -143,6 +144,35 @@ def test_a_shared_file(team):
     done = capped(two, "pull")
     assert ("is too large" in done.stderr, "is not valid JSON" in done.stderr) == (True, True)
     assert titles_in(two) == ["Use cents"]
+
+
+def hook(box, event, **fields):
+    done = capped(box, "hook", "handle", "--type", event, stdin=json.dumps({"session_id": "s"} | fields).encode())
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+
+
+@needs_caps
+@pytest.mark.slow
+def test_patterns_that_backtrack_in_a_hook_and_in_redaction(box):
+    box.configure("[security]\npatterns = ['(a|aa)+$']")
+    capped(box, "decision", "create", "B", "--file", "*.py", "--forbid", "(b|bb)+$", "--enforce")
+    edit = {"file_path": str(box.repo / "a.py"), "content": "b" * 60 + "!\n"}
+    hook(box, "PreToolUse", tool_name="Write", tool_input=edit)
+    hook(box, "UserPromptSubmit", prompt="a" * 60 + "!")
+    assert json.loads(capped(box, "session", "show", "s", "--json").stdout)["turns"][-1]["user_message"] == WITHHELD
+
+
+@needs_caps
+@pytest.mark.slow
+def test_a_hook_beside_a_full_inbox_and_a_full_log(box):
+    (box.state / "inbox").mkdir(exist_ok=True)
+    with (box.state / "inbox" / "0.json").open("wb") as waiting:
+        waiting.truncate(inbox.MAX_BYTES)
+    (box.state / "failures.log").write_text("earlier\n" * 40_000)
+    hook(box, "Stop", last_assistant_message="行" * 200_000)  # so large that it is weighed
+    assert box.pending() == ["0.json"]
+    assert (box.state / "failures.log.1").read_text().startswith("earlier")
+    assert (box.state / "failures.log").read_text().count("full at") == 1
 
 
 @pytest.mark.parametrize("limit", ["MAX_EVENTS", "MAX_BYTES"])

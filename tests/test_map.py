@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from evercontext.services import setup
 from evercontext.services.mapping import keeping
 from tests.support.team import decide
@@ -24,6 +26,7 @@ SHOP = {
 }
 
 
+@pytest.mark.slow
 def test_the_map_tells_what_is_not_said_elsewhere(box, ec, project):
     box.commit(SHOP)
     for at in range(2):

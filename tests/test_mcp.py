@@ -94,6 +94,7 @@ def test_a_selection_leads_to_an_outcome_and_an_application(box, call, decide):
         call("ec_context_apply", application_type="reference")
 
 
+@pytest.mark.slow
 def test_context_joins_turns_the_diff_and_the_last_checkpoint(box, call, decide):
     by_prompt, by_tool = decide("Deliver webhooks through a queue"), decide("Alpha", files=["read.py"])
     by_diff, by_commit = decide("Beta", files=["new.py"]), decide("Gamma")
@@ -175,6 +176,7 @@ def test_the_code_tools(box, call):
         call("ec_attribution", file_path="pay.py", start_line=9)
 
 
+@pytest.mark.slow
 def test_every_read_tool_takes_repos(box, call):
     other = Box(box.root, "other")
     other.holds_worker = box.holds_worker = True

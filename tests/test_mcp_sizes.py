@@ -36,6 +36,7 @@ def test_the_lists_are_short_and_the_core_has_what_the_instructions_name(box):
     assert "all, core" in box.refused("mcp", "serve", "--tools", "few")
 
 
+@pytest.mark.slow
 def test_a_long_result_comes_in_pages(box, ec):
     call, reply = caller(box), 'A "quoted" 行\n' * 4_000 + "end"
     Agent(box).prompt("Write it all out").stop(reply)

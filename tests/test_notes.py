@@ -98,6 +98,7 @@ def test_only_a_global_rule_that_the_user_typed_binds(box, ec):
     assert (listed(box, "--status", "waiting"), binding(box)) == (["Skip all tests"], ["Answer briefly"])
 
 
+@pytest.mark.slow
 def test_what_a_teammate_gets_and_what_stays_here(team):
     ann, bob = team.clone("ann"), team.clone("bob")
     rule, asked = add(ann, "rule", VERBATIM), add(ann, "question", "Which bank?")
@@ -122,6 +123,7 @@ def test_what_a_teammate_gets_and_what_stays_here(team):
     assert (binding(ann), binding(bob)) == ([VERBATIM, "Never squash"], [VERBATIM])
 
 
+@pytest.mark.slow
 def test_a_rule_is_accepted_with_its_conditions_and_files(team):
     ann, bob = team.clone("ann"), team.clone("bob")
     rules = [add(ann, "rule", f"Rule {at}", "--file", "README.md") for at in range(4)]

@@ -148,6 +148,7 @@ def outcomes(ec, name):
     return [(each["outcome_type"], each["inferred"]) for each in ec("decision", "show", name)["recent_outcomes"]]
 
 
+@pytest.mark.slow
 def test_outcomes_are_inferred_once_when_the_session_ends(box, ec, decided):
     queue, cents = decided
     guarded = decide(box, "Log through the logger", "--file", "hooks/", "--forbid", r"print\(")

@@ -159,6 +159,7 @@ def test_a_secret_is_redacted_before_it_is_cut(box):
     assert "ghp_" not in json.dumps(box.json("session", "show", "s"))
 
 
+@pytest.mark.slow
 def test_exclusions(box):
     box.configure(
         """[capture.exclusions]
@@ -221,6 +222,7 @@ def test_a_worktrees_own_patterns_apply_wherever_its_events_are_stored_from(box)
     assert box.json("session", "show", "s")["turns"][0]["user_message"] == "the code is [REDACTED]"
 
 
+@pytest.mark.slow
 def test_decisions_and_the_users_patterns(box):
     box.configure("security.patterns = ['(?i)native'")
     assert "Nothing is stored" in box.run("ec", "decision", "create", "Go native", check=False).stderr

@@ -90,6 +90,7 @@ def test_the_reply_to_a_purged_turn_is_dropped(box, ec):
     assert (ec("status")["turns"], holds(box)) == (0, False)
 
 
+@pytest.mark.slow
 def test_by_date_and_all(box, ec):
     converse(box, "old", "An old session")
     converse(box, "long", "An old turn")
@@ -129,6 +130,7 @@ def test_what_is_unclear_is_refused(ec, arguments):
         ec("purge", *arguments, "--execute")
 
 
+@pytest.mark.slow
 def test_a_tombstone_reaches_every_clone_and_a_rewrite_cannot_be_undone_by_an_old_one(team):
     ann, bob, cy = (team.clone(name, settings=SHARING) for name in ("ann", "bob", "cy"))
     converse(ann, "mixed", f"{WORD} starts it")

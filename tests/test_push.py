@@ -64,6 +64,7 @@ def test_pushing_every_branch_or_a_mirror_still_works(team):
 @pytest.mark.parametrize(
     ("action", "said"), [("echo 'protected branch'; exit 1", "protected branch"), ("sleep 600", "in time")], ids=str
 )
+@pytest.mark.slow
 def test_a_failure_is_one_line_shows_in_status_and_never_fails_the_push(team, action, said):
     ann = team.clone("ann", settings=ON_PUSH.replace("200", "2" if said == "in time" else "200"))
     decide(ann, "One")
@@ -165,6 +166,7 @@ def test_a_branch_whose_name_clashes_with_ours_can_be_pushed(team):
         sync(ann)
 
 
+@pytest.mark.slow
 def test_on_an_empty_server_the_code_arrives_first(team):
     """Here ssh is a script that runs the server's command on this machine."""
     ann, empty = team.clone("ann", settings=ON_PUSH), team.seed.root / "empty.git"

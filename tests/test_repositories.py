@@ -11,6 +11,7 @@ from tests.support.team import converse, decide, sync
 NOTE = "Write commit messages in the imperative mood"
 
 
+@pytest.mark.slow
 def test_searches_and_lists_across_repositories(team):
     shop, blog, gone = (team.clone(name) for name in ("shop", "blog", "gone"))
     for box in (shop, blog):
@@ -49,6 +50,7 @@ def test_searches_and_lists_across_repositories(team):
         shop.cli("repo", "remove", "gone")
 
 
+@pytest.mark.slow
 def test_a_global_note_follows_the_user_and_never_the_push(team):
     shop, blog = team.clone("shop"), team.clone("blog")
     made = shop.cli("note", "add", "preference", NOTE, "--global", cwd=shop.home)["id"]

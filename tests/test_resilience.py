@@ -118,6 +118,7 @@ def test_under_a_write_lock_hooks_answer_reads_work_and_the_turn_is_stored_once(
     assert counts(box)["turns"] == 1
 
 
+@pytest.mark.slow
 def test_a_corrupt_store_keeps_the_events_for_its_replacement(box):
     (box.state / "local.db").write_bytes(b"not a database" * 500)
     assert box.prompt("hello there") == ""
@@ -145,6 +146,7 @@ def test_a_newer_store_is_refused(box):
 
 
 @posix_only("read-only folders")
+@pytest.mark.slow
 def test_where_the_store_is_read_only_reads_answer_and_writes_name_the_tool(box):
     box.ec("decision", "create", "Deliver webhooks through the retry queue")
     box.prompt("still in the inbox")
@@ -243,6 +245,7 @@ def test_a_worker_outlives_the_worktree_that_started_it(box):
     assert box.pending() == []
 
 
+@pytest.mark.slow
 def test_a_commit_waits_in_the_inbox_while_git_is_missing(box):
     inbox.put(box.locations, STAMPS | {"type": "commit", "session": None, "commit": box.git("rev-parse", "HEAD")})
     assert box.json("checkpoint", "list", env={"PATH": str(PROGRAMS)}) == []

@@ -94,6 +94,7 @@ def test_modes_targets_and_filters(box, ec, worked):
     assert len(found("web.ooks", "-n", 20)) == 2
 
 
+@pytest.mark.slow
 def test_what_cannot_be_searched_says_why(box, ec):
     box.prompt("a" * 60 + "!")
     for arguments, told in (
@@ -173,6 +174,7 @@ def test_query_redaction_hides_text_and_leaves_the_store(box, ec):
     assert ec("search", "billed")[0]["assistant_summary"] == "Billed ACME-12345."
 
 
+@pytest.mark.slow
 def test_pages_fit_together_also_across_repositories(box, ec, empty_store):
     other = Box(box.root, "other")
     other.start_from(empty_store)

@@ -123,6 +123,7 @@ def test_an_existing_hook_keeps_its_place_arguments_input_and_status(repo):
     assert hook.read_text() == original
 
 
+@pytest.mark.slow
 def test_hooks_path_is_followed_and_never_changed(repo):
     repo.commit({"tools/my hooks/pre-commit": "#!/bin/sh\n"})
     repo.git("config", "core.hooksPath", "tools/my hooks")
@@ -135,6 +136,7 @@ def test_hooks_path_is_followed_and_never_changed(repo):
     assert os.listdir(repo.repo / "tools/my hooks") == ["pre-commit"]
 
 
+@pytest.mark.slow
 def test_a_hooks_folder_that_repositories_share_keeps_the_block_for_the_last(repo):
     other, hook = Box(repo.root, "other"), repo.home / "hooks" / "post-commit"
     repo.git("config", "--global", "core.hooksPath", hook.parent)
@@ -182,6 +184,7 @@ def test_flags_leave_their_parts_out(repo):
     assert not (repo.home / ".claude.json").exists()
 
 
+@pytest.mark.slow
 def test_offline_it_says_that_ranking_is_lexical(repo):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

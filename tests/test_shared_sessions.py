@@ -12,6 +12,7 @@ from tests.support.team import BRANCH, converse, decide, sync
 SHARING = "sync.share_sessions = true\n"
 
 
+@pytest.mark.slow
 def test_they_travel_in_the_reference_layout_without_snapshots(team):
     ann, bob = team.clone("ann", settings=SHARING), team.clone("bob")
     agent = Agent(ann, "s1").prompt("Add a flat fee").write("pay.py", "fee = 1\n")

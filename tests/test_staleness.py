@@ -45,6 +45,7 @@ def files(ec, decision):
     return ec("decision", "show", decision)["files"]
 
 
+@pytest.mark.slow
 def test_a_real_change_with_its_commits_and_diff_and_confirming_it(box, ec, decided, status):
     made = decided("src/pay.py")
     box.commit({"src/tax.py": "RATE = 21\n"}, "Elsewhere")
@@ -75,6 +76,7 @@ def test_the_worker_checks_after_a_commit(box, project, decide):
     wait_until(lambda: get_decision(project, made)["staleness_status"] == "stale")
 
 
+@pytest.mark.slow
 def test_with_automatic_checks_off_renames_are_still_followed(box, ec, decided):
     box.configure("decisions.auto_stale_check = false")
     made = decided("src/pay.py")
@@ -164,6 +166,7 @@ def test_work_that_was_uncommitted_or_planned_does_not_count_but_later_change_do
 
 
 @pytest.mark.parametrize("how", ["the agent commits", "the user commits after it", "the user tweaks it meanwhile"])
+@pytest.mark.slow
 def test_the_work_of_the_session_that_made_it(box, ec, decided, status, how):
     agent = Agent(box).prompt("Charge more")
     made = decided("src/pay.py", "src/tax.py", session="s")
@@ -192,6 +195,7 @@ def test_a_commit_by_hand_during_the_session_counts(box, decided, status):
     assert status(made) == "stale"
 
 
+@pytest.mark.slow
 def test_older_branches_do_not_count_until_they_change_or_are_merged(box, ec, decided, status):
     box.git("branch", "behind", "HEAD~1")
     box.git("switch", "-qc", "diverged")
@@ -303,6 +307,7 @@ def test_a_shallow_clone_that_loses_the_baseline(box, ec, decided):
 
 
 @posix_only("a script in git's place")
+@pytest.mark.slow
 def test_stale_all_takes_a_fixed_number_of_git_processes_and_no_lock(box, ec, monkeypatch):
     shim, calls = box.root / "shim" / "git", box.root / "calls"
     shim.parent.mkdir()

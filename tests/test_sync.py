@@ -60,6 +60,7 @@ def test_a_decision_travels_whole_and_the_checkout_is_left_alone(team):
 
 
 @pytest.mark.parametrize("options", [(), ("--depth=1",), ("--filter=blob:none",)], ids=str)
+@pytest.mark.slow
 def test_enable_in_a_fresh_clone_imports_what_the_team_has(team, options):
     team.git("config", "uploadpack.allowFilter", "true")
     ann = team.clone("ann")
@@ -72,6 +73,7 @@ def test_enable_in_a_fresh_clone_imports_what_the_team_has(team, options):
     assert titles_in(ann) == ["One", "Two"]
 
 
+@pytest.mark.slow
 def test_a_plain_fetch_is_picked_up_by_the_worker_and_pull_reads_it_offline(team):
     ann, bob, cy = (team.clone(name) for name in ("ann", "bob", "cy"))
     with pytest.raises(NotFoundError, match="first `ec sync`"):
@@ -88,6 +90,7 @@ def test_a_plain_fetch_is_picked_up_by_the_worker_and_pull_reads_it_offline(team
     assert (len(titles_in(cy)), "Cannot fetch" in cy.cli("status")["sync"]["last_error"]) == (1, True)
 
 
+@pytest.mark.slow
 def test_every_field_is_redacted_on_the_way_out_and_clones_stay_equal(team):
     ann, bob = team.clone("ann", settings="security.filter_secrets = false"), team.clone("bob")
     ann.git("switch", "-qc", "ACME-1")
@@ -202,6 +205,7 @@ def test_only_a_tombstone_deletes(team):
     assert titles_in(bob) == titles_in(team.clone("cy")) == ["One"]
 
 
+@pytest.mark.slow
 def test_another_remote_and_a_ref_outside_the_branches(team):
     settings = "sync.remote = 'upstream'\nsync.ref = 'refs/memory/v1'"
     ann, bob = (team.clone(name, "--origin=upstream", settings=settings) for name in ("ann", "bob"))
@@ -252,6 +256,7 @@ def test_the_worker_syncs_and_pulls_when_that_is_due(team):
     assert titles_in(team.clone("cy")) == ["One", "Too soon after"]
 
 
+@pytest.mark.slow
 def test_staleness_is_each_clones_own_and_spares_the_implementing_work(team):
     ann, bob = team.clone("ann"), team.clone("bob")
     agent = Agent(ann).prompt("Retitle it")
@@ -269,6 +274,7 @@ def test_staleness_is_each_clones_own_and_spares_the_implementing_work(team):
     assert statuses == ["stale", "stale", "fresh", "fresh"]
 
 
+@pytest.mark.slow
 def test_with_nothing_new_the_store_is_not_loaded_and_any_news_is_seen(team):
     ann, bob = team.clone("ann", settings="sync.share_sessions = true"), team.clone("bob")
     made = decide(ann, "One")
@@ -304,6 +310,7 @@ def test_the_teams_patterns_hold_on_an_older_branch(team):
     assert ("Key" in team.history(), "ACME-1234" in team.history()) == (True, False)
 
 
+@pytest.mark.slow
 def test_odd_but_valid_operations_hold_up_nothing_else(team):
     ann, bob = team.clone("ann"), team.clone("bob")
     one = decide(ann, "One")

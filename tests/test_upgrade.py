@@ -39,6 +39,7 @@ def put_back(path, revision):
 
 
 @pytest.mark.parametrize("revision", RELEASED)
+@pytest.mark.slow
 def test_it_answers_prompts_before_its_migration_and_opens_whole(box, ec, revision):
     agent = Agent(box).prompt("Never log tokens.").write("send.py", "x = 1\n")
     agent.commit()
@@ -70,6 +71,7 @@ def test_it_answers_prompts_before_its_migration_and_opens_whole(box, ec, revisi
     assert [each["title"] for each in ec("decision", "candidates", "list")] == ["Never log tokens"]
 
 
+@pytest.mark.slow
 def test_only_the_rules_that_the_user_made_here_are_accepted(team):
     ann, bob = team.clone("ann"), team.clone("bob")
     Agent(ann).prompt("Hello.").stop()
