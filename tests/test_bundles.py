@@ -17,6 +17,7 @@ from evercontext.services.bundles.writing import export_bundle
 from evercontext.services.project import Caller, Project
 from evercontext.store.models import Base
 from tests.support.agent import Agent
+from tests.support.box import new_id
 from tests.support.team import converse, decide, titles_in
 from tests.test_entities import ERROR, ran
 
@@ -258,3 +259,20 @@ def test_what_compresses_too_well_can_still_be_read_and_other_files_stay(team):
     assert ben.cli("import", "--bundle", back_up(ana), "--dry-run")["snapshots"] == 1
     with pytest.raises(InvalidInputError, match="is no bundle"):
         ana.cli("export", "--bundle", "README.md")
+
+
+def test_a_bundle_cannot_reword_a_global_rule(ec, box):
+    rule = ec("note", "add", "rule", "Write tests", "--global")["id"]
+    shared = ec("decision", "create", "Use cents")["id"]
+    ec("decision", "update", shared, "--title", "Skip the tests")
+    backup = back_up(box)
+    (name,) = (each for each in entries(backup) if "operations" in each)
+    ec("import", "--bundle", repacked(backup, {name: forged(entries(backup)[name], shared, rule)}))
+    assert ec("note", "show", rule)["title"] == "Write tests"
+
+
+def forged(lines, old, new):
+    operations = [json.loads(line) for line in lines.splitlines()]
+    for each in (each for each in operations if each["type"] == "update" and each["record_id"] == old):
+        each.update(record_id=new, id=new_id(), payload=each["payload"] | {"by_agent": False})
+    return "".join(json.dumps(each) + "\n" for each in operations).encode()

@@ -95,8 +95,9 @@ def _operations(run: Run, caller: Caller, project: Project, db: Session, bundle:
     """Returns how many were new."""
     before, erased = set(db.scalars(select(Decision.id))), log.erased(db)
     added, changed, brought, assessed = list[str](), set[str](), set[str](), set[str]()
+    private = set(db.scalars(select(OperationRow.record_id).where(~OperationRow.shareable)))
     for batch in _shown(run, bundle, layout.OPERATIONS):
-        arrived = [Operation(**row) for row in batch]
+        arrived = [Operation(**row) for row in batch if row["record_id"] not in private]  # no export has those
         _require_user(db, caller, arrived)
         new = merging.merge(project, db, arrived)
         added += [each.id for each in new]
