@@ -11,12 +11,13 @@ from evercontext.recall import block, in_hand, maps
 from evercontext.recall.audience import Audience
 from evercontext.recall.brief import EMPTY, Brief, Wish, unlisted
 from evercontext.recall.index import Index
+from evercontext.services.hook_view import open_index
 from evercontext.services.mapping import keeping
 from evercontext.services.masking import mask_of, masked
 from evercontext.services.private_words import WITHHELD, withholder
 from evercontext.services.project import Caller, Data, Progress, Project, no_progress
 from evercontext.services.sharing import outbound
-from evercontext.services.states import own_audience, reading
+from evercontext.services.states import own_audience
 
 _SHOWN = ("commit", "files", "stack", "commands", "folders", "key_files", "hot_files", "pins")
 # Code and escapes are passed over. What is left would open a tag or a link, or define one.
@@ -26,7 +27,7 @@ _MARKUP = re.compile(r"(?ms)(^(`{3,}+).*?^\2|\\.|(?<!`)(`+)(?!`)[^\n]+?(?<!`)\3(
 def brief(project: Project, caller: Caller) -> Data:
     """What a new session would be given. `decisions` are those that it holds in full."""
     kept = keeping.current(project)
-    with reading(project) as index:
+    with open_index(project) as index:
         made = _own(project, index, kept, caller.session_id)
         listed = [
             {"id": each.hit.entry.id, "selection_id": each.id, "staleness_status": each.hit.entry.status}
@@ -53,7 +54,7 @@ def brief_markdown(project: Project, *, shareable: bool) -> str:
     wish = Wish(outsiders(project), project.config.integer("brief.max_bytes"))
     wish.state, wish.sessions = project.config.flag("sync.share_sessions"), False
     wish.map = map_for(project, wish.audience)
-    with reading(project) as index:
+    with open_index(project) as index:
         return inert(Brief(index, project.locations, project.config, wish).text or EMPTY)
 
 
@@ -61,7 +62,7 @@ def project_map(project: Project, *, refresh: bool = False, progress: Progress =
     """It may be saved into the repository, so its constraints are those that the team may see."""
     audience = outsiders(project)
     found = map_for(project, audience, refresh=refresh, progress=progress)
-    with reading(project) as index:
+    with open_index(project) as index:
         limits, more = maps.constraints(index, project.locations.worktree, audience)
     body = (
         "".join(maps.parts(found, limits, more))

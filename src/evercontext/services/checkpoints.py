@@ -15,7 +15,7 @@ from evercontext.domain.text import storable
 from evercontext.git import blobs, history
 from evercontext.git.snapshots import Workbench, workbench
 from evercontext.services import sessions
-from evercontext.services.checkpoint_views import COMMIT, MANUAL, describe_change, describe_checkpoint
+from evercontext.services.checkpoint_views import COMMIT, MANUAL, SESSION_END, describe_change, describe_checkpoint
 from evercontext.services.privacy import Privacy
 from evercontext.services.project import Caller, Data, Project
 from evercontext.store import log
@@ -97,6 +97,12 @@ def of_worktree(
         bench.keep(tree, row.id, {*at_risk, *(each.path for each in bench.changes(committed, tree) if each.after)})
     describe_change(row, project.privacy, storable(message), stat)
     return row
+
+
+def retitle_ends(db: Session, session: AgentSession) -> None:
+    """After the session's title has changed. The checkpoints of its ends quote it."""
+    ends = Checkpoint.session_id == session.id, Checkpoint.kind == SESSION_END
+    db.execute(update(Checkpoint).where(*ends).values(message=session.session_title or ""))
 
 
 def _land_edits(db: Session, row: Checkpoint, worktree: str, files: list[str]) -> None:

@@ -10,15 +10,14 @@ from sqlalchemy import ColumnElement, exists, select, update
 from sqlalchemy.orm import Session
 
 from evercontext.domain import digests, moments
-from evercontext.services import sessions
+from evercontext.services import checkpoints, sessions
 from evercontext.services.candidates import mining
-from evercontext.services.checkpoint_views import SESSION_END
 from evercontext.services.decision_views import moment_of
 from evercontext.services.entities import scanning
 from evercontext.services.project import Data, Progress, Project, no_progress
 from evercontext.store import search_index
 from evercontext.store.lookup import find
-from evercontext.store.models import Agent, AgentSession, Checkpoint, ToolCall, Turn, UnscannedTurn
+from evercontext.store.models import Agent, AgentSession, ToolCall, Turn, UnscannedTurn
 
 _BATCH = 100
 
@@ -151,8 +150,7 @@ def _retell(db: Session, session_ids: set[str]) -> None:
     """Titles and summaries quote turns."""
     for session in db.scalars(select(AgentSession).where(AgentSession.id.in_(session_ids))):
         sessions.summarise(db, session)
-        ends = Checkpoint.session_id == session.id, Checkpoint.kind == SESSION_END
-        db.execute(update(Checkpoint).where(*ends).values(message=session.session_title or ""))
+        checkpoints.retitle_ends(db, session)
 
 
 def _store_bytes(project: Project) -> int:

@@ -26,7 +26,7 @@ _FIELDS = (
     *("origin", "forbid", "require", "enforce", "source"),
     *("text", "approved_by", "review_by", "attachments", "private", "closed", "closed_note"),
 )
-_GROUPS = {"files": anchors.PATH_KINDS, "commits": (anchors.COMMIT,), "checkpoints": (anchors.CHECKPOINT,)}
+LINK_GROUPS = {"files": anchors.PATH_KINDS, "commits": (anchors.COMMIT,), "checkpoints": (anchors.CHECKPOINT,)}
 _OUTCOME_FIELDS = (
     *("id", "decision_id", "retrieval_selection_id", "session_id", "turn_id"),
     *("outcome_type", "note", "created_at", "author", "inferred"),
@@ -113,7 +113,7 @@ def describe(project: Project, db: Session, ids: Sequence[str]) -> list[Data]:
         for row, status in db.execute(select(Decision, status_here(project)).where(Decision.id.in_(chunk))):
             groups = {
                 group: list(dict.fromkeys(link["current"] for link in links[row.id] if link["kind"] in kinds))
-                for group, kinds in _GROUPS.items()
+                for group, kinds in LINK_GROUPS.items()
             }
             fields = {name: getattr(row, name) for name in _FIELDS}
             unaccepted = row.enforce and set(guards.names_of(row.forbid, row.require)) - set(row.accepted_checks)

@@ -14,8 +14,8 @@ from evercontext.recall.index import Index
 from evercontext.services.branch_work import branch_work
 from evercontext.services.briefing import inert, map_for, outsiders
 from evercontext.services.decision_views import checked_choice
+from evercontext.services.hook_view import open_index
 from evercontext.services.project import Data, Progress, Project, no_progress
-from evercontext.services.states import reading
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def handoff(project: Project, detail: str = "normal", progress: Progress = no_pr
     size, audience = _SIZES[checked_choice("level of detail", detail, tuple(_SIZES))], outsiders(project)
     branch, mapped = states.branch_of(project.locations), map_for(project, audience, progress=progress)
     work = branch_work(project, branch, audience, size.commits)
-    with reading(project) as index:
+    with open_index(project) as index:
         found = states.standing(index, project.locations, audience)
         records = _Records(index, audience, size, progress)
         paths = [*work["uncommitted"], *(found["last_session"] or {}).get("files", ()), *work["committed"]]

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement, exists, func, select, update
 from sqlalchemy.orm import Session
 
-from evercontext.domain import anchors, lifecycle, moments
+from evercontext.domain import anchors, moments
+from evercontext.domain.notes import IN_FORCE
 from evercontext.domain.records import DECISION
 from evercontext.errors import GitError
 from evercontext.git.differences import Difference
@@ -112,7 +113,7 @@ def _infer(project: Project, session: AgentSession) -> Iterator[tuple[str, _Show
             else []
         )
     violated = warned and warned & _violated(project, session, edits)
-    for decision in (each for each in decisions if each["staleness_status"] in (lifecycle.FRESH, lifecycle.STALE)):
+    for decision in (each for each in decisions if each["staleness_status"] in IN_FORCE):
         name, first = decision["id"], shown[decision["id"]]
         times = [at for path, at, _ in edits if any(anchors.covers(target, path) for target in decision["files"])]
         if name in violated:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from sqlalchemy import or_, select
@@ -14,13 +13,13 @@ from evercontext.domain.lifecycle import Visibility
 from evercontext.recall import block, ranker
 from evercontext.recall.confidence import Evidence
 from evercontext.recall.explanation import explain
-from evercontext.recall.index import Index
 from evercontext.services import sessions
 from evercontext.services.anchoring import commit_of, target_of
 from evercontext.services.checkpoint_views import list_checkpoints
 from evercontext.services.decision_views import Period, checked_choice, describe
 from evercontext.services.finding.request import checked_query
 from evercontext.services.futures.rows import find_assessment
+from evercontext.services.hook_view import open_index
 from evercontext.services.project import Caller, Data, Project
 from evercontext.services.selections import selection_id
 from evercontext.store.lookup import find
@@ -117,16 +116,6 @@ def decision_context(project: Project, caller: Caller, filters: Filters, recent_
         "session_id": session and session["id"],
     }
     return result if session else result | {"warning": "No active session: ranked by what git shows alone."}
-
-
-@contextmanager
-def open_index(project: Project) -> Iterator[Index]:
-    half_life = project.config.number("decisions.quality.recency_half_life_days")
-    with (
-        project.db.explained(),
-        closing(Index(project.locations, immutable=project.db.immutable, half_life=half_life)) as index,
-    ):
-        yield index
 
 
 def _related(

@@ -139,10 +139,10 @@ def _unregister_old_place(memo: InstallMemo) -> None:
     if os.path.exists(memo.project):
         return
     registry.unregister(memo.project)
-    if "registry" in memo.json_files:
+    if agent_files.REGISTRY in memo.json_files:
         servers = JsonFile(claude_settings.registry_path(), claude_settings.server_containers(memo.project))
         claude_settings.remove_server(servers.data, memo.project)
-        servers.undo(memo.json_files["registry"])
+        servers.undo(memo.json_files[agent_files.REGISTRY])
 
 
 def _prepare_ranking(locations: Locations, with_model: bool, progress: Progress) -> Data:

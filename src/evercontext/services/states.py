@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Sequence
 from uuid import uuid4
 
 from sqlalchemy import func, select
@@ -13,11 +12,13 @@ from evercontext.domain.session_files import STATE_BYTES, STATE_STEPS
 from evercontext.errors import InvalidInputError, StoreError
 from evercontext.recall import states
 from evercontext.recall.audience import Audience
-from evercontext.recall.index import Index
 from evercontext.services.decisions import redacted
+from evercontext.services.hook_view import open_index
 from evercontext.services.masking import mask_of
 from evercontext.services.project import Caller, Data, Project
 from evercontext.store.models import State
+
+reading = open_index  # as 0.2.0 calls it
 
 
 def update_state(project: Project, caller: Caller, summary: str, next_steps: Sequence[str] = ()) -> Data:
@@ -49,19 +50,8 @@ def clear_state(project: Project, caller: Caller) -> Data:
 
 
 def show_state(project: Project) -> Data:
-    with reading(project) as index:
+    with open_index(project) as index:
         return states.standing(index, project.locations, own_audience(project))
-
-
-@contextmanager
-def reading(project: Project) -> Iterator[Index]:
-    """The store as the hooks read it."""
-    half_life = project.config.number("decisions.quality.recency_half_life_days")
-    with (
-        project.db.explained(),
-        closing(Index(project.locations, immutable=project.db.immutable, half_life=half_life)) as index,
-    ):
-        yield index
 
 
 def own_audience(project: Project) -> Audience:

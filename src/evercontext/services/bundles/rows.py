@@ -9,10 +9,10 @@ from sqlalchemy.dialects.sqlite import insert
 from sqlalchemy.orm import Session
 
 from evercontext.domain import findings
-from evercontext.services import sessions
+from evercontext.services import checkpoints, sessions
 from evercontext.services.bundles import layout
 from evercontext.services.bundles.admission import Admission
-from evercontext.services.checkpoint_views import COMMIT, SESSION_END
+from evercontext.services.checkpoint_views import COMMIT
 from evercontext.services.project import Data
 from evercontext.store import log, search_index
 from evercontext.store.models import AgentSession, CandidateSource, Checkpoint, Event, Turn
@@ -68,8 +68,7 @@ class Rows:
                     turn.turn_number = at
                 if session.id in shortened or session.total_turns != len(turns):
                     sessions.recount(db, session)
-                    ends = Checkpoint.session_id == session.id, Checkpoint.kind == SESSION_END
-                    db.execute(update(Checkpoint).where(*ends).values(message=session.session_title or ""))
+                    checkpoints.retitle_ends(db, session)
 
     def _is_later(self, name: str, row: Data, ours: Data) -> bool:
         if name == "sessions":  # one that came by a sync has no tool calls

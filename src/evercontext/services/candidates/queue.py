@@ -13,6 +13,7 @@ from sqlalchemy.orm import Session
 
 from evercontext.domain import anchors, findings, lifecycle, moments, stances
 from evercontext.domain.findings import Finding, Source
+from evercontext.domain.notes import IN_FORCE
 from evercontext.domain.records import LESSON
 from evercontext.domain.stances import Stance, Stances
 from evercontext.services.decision_views import describe_links
@@ -152,7 +153,7 @@ class Queue:
     def _current(self) -> dict[str, Data]:
         names = ("id", "title", "rationale", "rejected_alternatives", "origin", "created_at")
         rows = select(*(getattr(Decision, name) for name in names))
-        in_force = rows.where(Decision.status.in_((lifecycle.FRESH, lifecycle.STALE)), Decision.kind != LESSON)
+        in_force = rows.where(Decision.status.in_(IN_FORCE), Decision.kind != LESSON)
         return {row.id: row._asdict() for row in self._db.execute(in_force)}
 
     @cached_property

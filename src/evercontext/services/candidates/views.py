@@ -5,7 +5,8 @@ from __future__ import annotations
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
-from evercontext.domain import findings, lifecycle
+from evercontext.domain import findings
+from evercontext.domain.notes import IN_FORCE
 from evercontext.domain.records import DECISION
 from evercontext.errors import NotFoundError
 from evercontext.services.candidates.queue import sources_of
@@ -83,4 +84,4 @@ def describe(project: Project, db: Session, candidate: Candidate) -> Data:
 def proposal(project: Project, db: Session, candidate: Candidate) -> Data | None:
     """The decision that it seems to replace, while that is in force."""
     found = titles(project, db, [candidate.supersedes_id]) if candidate.supersedes_id else []
-    return next((each for each in found if each["staleness_status"] in (lifecycle.FRESH, lifecycle.STALE)), None)
+    return next((each for each in found if each["staleness_status"] in IN_FORCE), None)

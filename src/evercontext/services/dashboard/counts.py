@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, Select, and_, case, exists, func, select
 from sqlalchemy.orm import Session
 
 from evercontext.domain import anchors, findings, lifecycle, moments
+from evercontext.domain.notes import IN_FORCE
 from evercontext.domain.records import DECISION
 from evercontext.domain.text import clip
 from evercontext.services.checkpoint_views import is_listed
@@ -28,7 +29,6 @@ from evercontext.store.models import (
     Turn,
 )
 
-IN_FORCE = (lifecycle.FRESH, lifecycle.STALE)
 FATES = {
     "accepted": "followed",
     "ignored": "ignored",

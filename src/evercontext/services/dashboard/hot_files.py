@@ -13,6 +13,7 @@ from evercontext.domain import anchors, lifecycle
 from evercontext.domain.records import DECISION
 from evercontext.domain.text import storable
 from evercontext.git import churn
+from evercontext.services.coverage import Coverage
 from evercontext.services.decision_views import state_here
 from evercontext.services.project import Data, Project
 from evercontext.store.models import AnchorRow, AnchorState, Decision
@@ -46,17 +47,9 @@ def hot_files(project: Project, since: str) -> list[Data]:
     marked, privacy = churn.marked_as_generated(project.repository, often), project.privacy
     kept = (path for path in often if not (path in marked or privacy.excludes_file(path)) and _is_source(project, path))
     with project.db.read() as db:
-        targets = _governed_targets(project, db)
-    named = {anchors.path_of(each) for each in targets}
-    globs = [each for each in targets if anchors.kind_of(each) == anchors.GLOB]
-
-    def is_governed(path: str) -> bool:
-        return not named.isdisjoint([path, *anchors.folders_above(path)]) or any(
-            anchors.covers(each, path) for each in globs
-        )
-
+        governed = Coverage(_governed_targets(project, db))
     return [
-        {"path": storable(path), "commits": counts[path], "governed": is_governed(storable(path))}
+        {"path": storable(path), "commits": counts[path], "governed": storable(path) in governed}
         for path in islice(kept, _MOST)
     ]
 

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
-from collections.abc import Collection, Sequence
-from typing import Any
+from collections.abc import Sequence
 
-from sqlalchemy import ColumnElement, Select, column, exists, func, select, union
+from sqlalchemy import ColumnElement, Select, exists, func, select, union
 from sqlalchemy.orm import Session
 
 from evercontext.domain import anchors
@@ -19,6 +17,7 @@ from evercontext.services.decision_views import Period, moment_of
 from evercontext.services.finding.request import Request
 from evercontext.services.project import Project
 from evercontext.services.sessions import ELSEWHERE
+from evercontext.store.lookup import among
 from evercontext.store.models import Agent, AgentSession, Checkpoint, Edit, Event, EventSession, ToolCall, Turn
 
 Conditions = list[ColumnElement[bool]]
@@ -73,10 +72,10 @@ def touching(project: Project, db: Session, names: Sequence[str], base: str | No
         is_there = os.path.lexists(os.path.join(project.locations.worktree, target))
         paths.update(covered if covered or is_there else (path for path in known if name in path))
     here = union(
-        select(ToolCall.turn_id).where(ToolCall.file.in_(_listed(paths))),
-        select(Edit.turn_id).where(Edit.path.in_(_listed(paths))),
+        select(ToolCall.turn_id).where(among(ToolCall.file, paths)),
+        select(Edit.turn_id).where(among(Edit.path, paths)),
     )
-    return Turn.id.in_(here) | (imported & exists().select_from(theirs).where(theirs.c.value.in_(_listed(paths))))
+    return Turn.id.in_(here) | (imported & exists().select_from(theirs).where(among(theirs.c.value, paths)))
 
 
 def _of_commit(project: Project, db: Session, revision: str) -> ColumnElement[bool]:
@@ -96,8 +95,3 @@ def _by_agent(name: str) -> ColumnElement[bool]:
     hosts = select(AgentSession.id).where(AgentSession.session_type.istartswith(name, autoescape=True))
     subagents = select(Agent.turn_id).where(func.lower(Agent.agent_type) == name.lower())
     return Turn.session_id.in_(hosts) | Turn.id.in_(subagents)
-
-
-def _listed(values: Collection[str]) -> Select[Any]:
-    """One parameter, however many there are."""
-    return select(column("value")).select_from(func.json_each(json.dumps(list(values))))

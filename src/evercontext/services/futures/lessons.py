@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from sqlalchemy import select
 
-from evercontext.domain import lessons, lifecycle
+from evercontext.domain import lessons
 from evercontext.domain.assessments import AGENT
+from evercontext.domain.notes import IN_FORCE
 from evercontext.services.decision_views import Period
 from evercontext.services.futures.keeping_up import catch_up
 from evercontext.services.futures.rows import describe
@@ -31,7 +32,7 @@ def list_lessons(project: Project, limit: int = LIMIT, since: str | None = None)
     with project.db.read() as db:
         for row, lesson in db.execute(wanted):
             found = describe(row)
-            if lesson and lesson.status in (lifecycle.FRESH, lifecycle.STALE):
+            if lesson and lesson.status in IN_FORCE:
                 record = {"lesson_id": lesson.id, "title": lesson.title, "rationale": lesson.rationale}
                 taught.setdefault(lesson.id, found | record)
             elif not lessons.lesson_of(found):  # not one that is retired or held

@@ -21,10 +21,8 @@ from evercontext.store.lookup import among, find
 from evercontext.store.models import Turn
 
 MAX_HOPS = 10
-_FRONTIER, _SHARED = (
-    50,
-    100,
-)  # the turns that spread at each hop after the first, and the files and commits they spread by
+_FRONTIER = 50  # the turns that spread at each hop after the first
+_SHARED = 100  # the files and commits that they spread by
 _SHARERS = 60  # of one file or commit: the latest calls and edits that are read
 _STRENGTHS = {graph.READ: 0.5, graph.TOUCHED: 0.75}  # of one end. Any other is 1
 _EXCERPT, _MAX_THROUGH = 300, 3

@@ -10,11 +10,12 @@ from functools import cached_property
 from sqlalchemy import ColumnElement, Text, func, literal_column, select, true
 from sqlalchemy.orm import Session
 
-from evercontext.domain import anchors, dating, lifecycle, moments
+from evercontext.domain import dating, lifecycle, moments
+from evercontext.domain.notes import IN_FORCE
 from evercontext.domain.records import EDITABLE, Operation, Record, fold
 from evercontext.domain.terms import terms
 from evercontext.git import history
-from evercontext.services.decision_views import describe
+from evercontext.services.decision_views import LINK_GROUPS, describe
 from evercontext.services.project import Data, Project
 from evercontext.store import log, search_index
 from evercontext.store.models import CandidateSource, Decision, OperationRow
@@ -105,7 +106,7 @@ def search_held(project: Project, query: str, moment: str, limit: int) -> list[D
 
         def current(ids: Iterable[str]) -> list[Record]:
             found = records.get([*ids, *records.changed_since]).values()
-            return [each for each in found if each.status in (lifecycle.FRESH, lifecycle.STALE)]
+            return [each for each in found if each.status in IN_FORCE]
 
         scores = _scores(current(_with_any_term(db, records, wanted)), wanted) if wanted else {}
         if not scores:
@@ -145,7 +146,6 @@ def _scores(records: Collection[Record], wanted: list[str]) -> dict[str, float]:
 
 
 def _as_it_was(now: Data, record: Record) -> Data:
-    groups = {"files": anchors.PATH_KINDS, "commits": (anchors.COMMIT,), "checkpoints": (anchors.CHECKPOINT,)}
     today = {(link["kind"], link["target"]): link for link in now["links"]}
     links = [
         today.get((kind, target)) or {"kind": kind, "target": target, "current": target, "state": "unlinked"}
@@ -154,7 +154,7 @@ def _as_it_was(now: Data, record: Record) -> Data:
     return (
         now
         | {name: getattr(record, name) for name in _THEN}
-        | {group: [target for kind, target in record.anchors if kind in kinds] for group, kinds in groups.items()}
+        | {group: [target for kind, target in record.anchors if kind in kinds] for group, kinds in LINK_GROUPS.items()}
         | {"links": links, "staleness_status": record.status}
         | {"status_now": now["staleness_status"], "superseded_by_id_now": now["superseded_by_id"]}
     )

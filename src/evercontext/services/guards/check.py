@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 
-from evercontext.domain import anchors, lifecycle
+from evercontext.domain import anchors
 from evercontext.domain.guards import Violation
+from evercontext.domain.notes import IN_FORCE
 from evercontext.domain.text import storable
 from evercontext.errors import InvalidInputError
 from evercontext.git import differences
@@ -44,7 +45,7 @@ def check(
     named = list({*touched, *(each.decision_id for each in found)})
     with project.db.read() as db:
         decisions = {each["id"]: each for each in describe(project, db, named)}
-    in_force = [each for each in decisions.values() if each["staleness_status"] in (lifecycle.FRESH, lifecycle.STALE)]
+    in_force = [each for each in decisions.values() if each["staleness_status"] in IN_FORCE]
     listed = [_describe(project, each, decisions[each.decision_id]) for each in found if each.decision_id in decisions]
     return {
         "ok": all(each["waived"] for each in listed),

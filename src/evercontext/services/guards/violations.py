@@ -13,8 +13,8 @@ from evercontext.git import blobs
 from evercontext.git.differences import Difference
 from evercontext.providers.symbols import line_spans
 from evercontext.searching import Searcher
+from evercontext.services.hook_view import open_index
 from evercontext.services.project import Progress, Project, no_progress
-from evercontext.services.retrieval import open_index
 
 _SECONDS_EACH, _SECONDS, _TRIES = 2.0, 120.0, 3
 _MAX_GONE = 50

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import posixpath
 from dataclasses import dataclass, field
@@ -41,7 +40,7 @@ class AdrFile:
 
     @property
     def digest(self) -> str:
-        return hashlib.sha256(self.text.encode()).hexdigest()[:32]
+        return identities.digest_of(self.text)
 
     @property
     def status(self) -> str | None:

@@ -9,9 +9,9 @@ from sqlalchemy import ColumnElement, delete, select, update
 from sqlalchemy.orm import Session
 
 from evercontext.domain import findings, wire
-from evercontext.services import sessions
+from evercontext.services import checkpoints, sessions
 from evercontext.services.candidates import queue
-from evercontext.services.checkpoint_views import COMMIT, SESSION_END
+from evercontext.services.checkpoint_views import COMMIT
 from evercontext.store import log, meta, search_index
 from evercontext.store.models import (
     Agent,
@@ -98,8 +98,7 @@ def _erase_turns(db: Session, ids: Sequence[str]) -> list[str]:
     rows = db.execute(change.returning(Turn.session_id, Turn.prompt_id)).all()
     for session in db.scalars(select(AgentSession).where(AgentSession.id.in_({row.session_id for row in rows}))):
         sessions.recount(db, session)
-        ends = Checkpoint.session_id == session.id, Checkpoint.kind == SESSION_END
-        db.execute(update(Checkpoint).where(*ends).values(message=session.session_title or ""))
+        checkpoints.retitle_ends(db, session)
     return [row.prompt_id for row in rows if row.prompt_id]
 
 

@@ -8,11 +8,13 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 
 from evercontext import files
+from evercontext.domain import sensitive
 from evercontext.locations import Locations
 from evercontext.store import copies
 
 Test = Callable[[str], bool]
 
+strings_in = sensitive.texts_in  # as 0.1.0 calls it
 _NOT_COPIES = (
     *("local.db", "local.db-wal", "local.db-shm", "snapshots.git", "sessions"),
     *(copies.BACKUPS, copies.DAMAGED),  # see `whole_stores`
@@ -64,11 +66,4 @@ def _texts(path: str) -> Iterator[str]:
             tail = piece[-_OVERLAP:]
         if path.endswith(".json"):
             with suppress(ValueError, RecursionError):
-                yield from strings_in(json.loads(files.read(path) or b""))
-
-
-def strings_in(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    for each in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        yield from strings_in(each)
+                yield from sensitive.texts_in(json.loads(files.read(path) or b""))

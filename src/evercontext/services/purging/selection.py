@@ -14,12 +14,12 @@ from evercontext.domain import assessments, findings, wire
 from evercontext.domain.digests import DISCARDED
 from evercontext.domain.pattern_words import word_sets
 from evercontext.domain.records import GLOBAL
+from evercontext.domain.sensitive import texts_in
 from evercontext.domain.terms import words
 from evercontext.errors import InvalidInputError
 from evercontext.git import snapshots
 from evercontext.services.checkpoint_views import SESSION_END
 from evercontext.services.project import Project
-from evercontext.services.purging.leftovers import strings_in
 from evercontext.services.sharing.outbound import users_fields
 from evercontext.store import log, search_index
 from evercontext.store.lookup import find
@@ -144,7 +144,7 @@ def by_pattern(project: Project, db: Session, pattern: Pattern) -> Selection:
 
     def matching(keys: int, *columns: InstrumentedAttribute[Any]) -> list[Any]:
         found = db.execute(select(*columns).execution_options(yield_per=500))
-        return [row for row in found if any(map(pattern, strings_in(list(row[keys:]))))]
+        return [row for row in found if any(map(pattern, texts_in(list(row[keys:]))))]
 
     texts = Turn.user_message, Turn.assistant_summary, Turn.git_branch, Turn.imported, Turn.content, Turn.keywords
     chosen.ids["turn"] = {row.id for row in matching(1, Turn.id, Turn.author, Turn.model_name, *texts)}
@@ -183,7 +183,7 @@ def by_pattern(project: Project, db: Session, pattern: Pattern) -> Selection:
     }
     chosen.ids["checkpoint"] |= snapshots.holding(project.locations, pattern)
     for record_id, kind, payload in db.execute(select(OperationRow.record_id, OperationRow.type, OperationRow.payload)):
-        if payload and any(map(pattern, strings_in(users_fields(payload)))):
+        if payload and any(map(pattern, texts_in(users_fields(payload)))):
             chosen.ids["assessment" if kind in assessments.TYPES else "decision"].add(record_id)
     chosen.ids["decision"] -= chosen.ids["assessment"]  # the redaction of an assessment has matched too
     said = (getattr(Assessment, name) for name in (*assessments.TEXTS, "files"))
@@ -193,7 +193,7 @@ def by_pattern(project: Project, db: Session, pattern: Pattern) -> Selection:
     chosen.ids["candidate"] = {row[0] for row in held} | {
         candidate_id
         for candidate_id, fields in db.execute(select(Candidate.id, Candidate.fields))
-        if any(map(pattern, strings_in(users_fields(fields))))
+        if any(map(pattern, texts_in(users_fields(fields))))
     }
     return chosen
 

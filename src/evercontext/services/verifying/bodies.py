@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,6 +12,7 @@ from sqlalchemy.orm import Session
 from evercontext import files
 from evercontext.domain import findings, wire
 from evercontext.domain.records import Operation, Record
+from evercontext.services.learning.identities import digest_of
 from evercontext.services.learning.run import MAX_BYTES
 from evercontext.services.project import Data, Project
 from evercontext.services.verifying.problems import ERROR, WARNING, problem
@@ -44,7 +44,7 @@ def adrs(project: Project, records: Sequence[Record], operations: Sequence[Opera
     for record in records:
         origin = record.origin or {}
         text = _text_of(project, origin.get("path") or "") if origin.get("source_type") == findings.ADR else None
-        if text and (record.id, hashlib.sha256(text.encode()).hexdigest()[:32]) not in learned:
+        if text and (record.id, digest_of(text)) not in learned:
             yield problem(WARNING, "body", record.id, f"{origin['path']} has changed since it was learned.", "learn")
 
 

@@ -10,6 +10,7 @@ from evercontext.domain import anchors, evidence, moments
 from evercontext.domain.records import Record
 from evercontext.domain.text import clip, counted, storable
 from evercontext.git import history
+from evercontext.services.coverage import Coverage
 from evercontext.services.decision_views import describe_links
 from evercontext.services.project import Data, Project
 from evercontext.services.verifying.problems import INFO, WARNING, problem
@@ -22,7 +23,8 @@ def changes(project: Project, db: Session, records: Sequence[Record], since: str
     """A commit has a record if one is linked to it or to any of its files."""
     described = describe_links(project, db)
     links = [link for record in records for link in described[record.id]]
-    covered = _Coverage(link["current"] for link in links if link["kind"] in anchors.PATH_KINDS)
+    targets = {link["current"] for link in links if link["kind"] in anchors.PATH_KINDS}
+    covered = Coverage(targets - {"**"})  # a link to the whole repository explains no change
     cited = {link["current"] for each in described.values() for link in each if link["kind"] == anchors.COMMIT}
     for record in records:
         if changed := [link["current"] for link in described[record.id] if link["state"] == "changed"]:
@@ -41,19 +43,6 @@ def changes(project: Project, db: Session, records: Sequence[Record], since: str
             mend = "decision", "create", f"--commit={name}", *(f"--file={each}" for each in paths[:_MAX_FILES])
             message = f"No record covers commit {name[:8]}, “{clip(title, 60)}”, which changed {_some(paths)}."
             yield problem(INFO, "drift", None, message, *mend, "--", title)
-
-
-class _Coverage:
-    """A link to the whole repository explains no change."""
-
-    def __init__(self, targets: Iterable[str]) -> None:
-        distinct = set(targets) - {"**"}
-        self._named = set(map(anchors.path_of, distinct))
-        self._globs = [each for each in distinct if anchors.kind_of(each) == anchors.GLOB]
-
-    def __contains__(self, path: str) -> bool:
-        is_named = not self._named.isdisjoint([path, *anchors.folders_above(path)])
-        return is_named or any(anchors.covers(each, path) for each in self._globs)
 
 
 def _recent(project: Project, since: str) -> dict[str, history.Commit]:
