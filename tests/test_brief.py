@@ -267,4 +267,5 @@ def test_a_handoff_holds_what_is_current_and_may_be_passed_on(box, ec, project):
     assert not re.search(r"floats|Fridays|Welsh|acme|prod\.pem|\]\(", "".join([*texts, shareable]))
     ec("handoff", "-o", "HANDOFF.md")
     assert (box.repo / "HANDOFF.md").read_text() == texts[1]
+    assert "path" not in ec("handoff", "-o", "-") and not (box.repo / "-").exists()
     assert CENTS in caller(box)("ec_handoff", detail="brief")["markdown"]

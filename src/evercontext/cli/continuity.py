@@ -19,7 +19,7 @@ from evercontext.services.sessions import shell_caller
 app = typer.Typer()
 
 _UPDATE = 'ec state update --summary "Refunds work; the export is half done" --next "Stream the CSV"'
-Output = Annotated[str | None, typer.Option("--output", "-o", metavar="FILE", help="Write it there.")]
+Output = Annotated[str | None, typer.Option("--output", "-o", metavar="FILE", help="Write it there; - is stdout.")]
 
 state = group(app, "state", "Where the work on this branch stands.", _UPDATE)
 
@@ -89,7 +89,7 @@ def hand_off(
 
 
 def _print(made: Data, path: str | None, as_json: bool) -> None:
-    if path:
+    if path and path != "-":
         output.save(path, made["markdown"])
         emit(made | {"path": path}, as_json, lambda _: say(f"Wrote {path}."))
     else:

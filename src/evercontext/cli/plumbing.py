@@ -25,7 +25,7 @@ hook = group(
 
 @mcp.command(epilog=example("claude mcp add evercontext -- ec mcp serve"))
 def serve(
-    tools: Annotated[str, typer.Option(help="all, or core for the nine that daily work needs.")] = "all",
+    tools: Annotated[str, typer.Option(help="all, or core for those that daily work needs.")] = "all",
     folder: Annotated[str, typer.Option(help="Serve the repository there, not the current one.")] = ".",
     plugin: Annotated[
         bool, typer.Option("--plugin", help="Offer no tools where there is no store, or `ec enable` registered them.")

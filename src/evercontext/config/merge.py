@@ -68,7 +68,8 @@ def invalid(name: str, value: object) -> str | None:
     if key.choices and value not in key.choices:
         return f"{name} must be one of {json.dumps(key.choices)}, not {json.dumps(value)[:60]}"
     if key.shape and not re.fullmatch(key.shape, str(value)):
-        return f"{name} cannot be {json.dumps(value)[:60]}: git takes no such name"
+        reader = "git" if name.startswith("sync.") else "the tracker"
+        return f"{name} cannot be {json.dumps(value)[:60]}: {reader} takes no such name"
     for pattern in value if key.patterns and isinstance(value, list) else ():
         try:
             with warnings.catch_warnings(action="error"):  # `[[:alpha:]]` only warns, and means something else

@@ -27,5 +27,5 @@ def list_tools(command: str, arguments: list[str], cwd: str) -> list[str]:
         while isinstance(cause, BaseExceptionGroup):
             cause = cause.exceptions[0]
         raise EcError(
-            f"no handshake with {command} ({cause or type(cause).__name__}). Run `ec enable` again."
+            f"no handshake with {command} ({str(cause) or type(cause).__name__}). Run `ec enable` again."
         ) from error
