@@ -32,7 +32,7 @@ app = typer.Typer()
 _EVERYTHING = 1_000_000
 _SKIP, _QUIT = "s", "q"
 _ALWAYS = {_SKIP: "skip", _QUIT: "quit"}
-_ALSO = {"c": "y", " ": _SKIP, "": _QUIT, "\x1b": _QUIT}
+_ALSO = {"c": "y", " ": _SKIP, "\x1b": _QUIT}
 _RECORDS: dict[str, Callable[[Project], list[Data]]] = {
     "stale": partial(decision_views.list_decisions, status=lifecycle.STALE, limit=_EVERYTHING),
     "guards": acceptance.waiting,

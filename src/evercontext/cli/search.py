@@ -11,6 +11,7 @@ from evercontext.cli import output
 from evercontext.cli.environment import current_project, example
 from evercontext.cli.output import AsJson, Limit, Since, Until, emit, local_time, say, short, warn
 from evercontext.cli.repositories import Everywhere, Repos, Scope
+from evercontext.domain.graph import MAX_HOPS
 from evercontext.domain.text import one_line
 from evercontext.errors import InvalidInputError
 from evercontext.services import search as searching
@@ -46,7 +47,7 @@ def search(
     since: Since = None,
     until: Until = None,
     as_of: Annotated[str | None, typer.Option(metavar="WHEN", help="As things stood at this date or commit.")] = None,
-    expand: Annotated[int, typer.Option(min=0, max=3, metavar="HOPS", help="Add each match's neighbours.")] = 0,
+    expand: Annotated[int, typer.Option(min=0, max=MAX_HOPS, metavar="HOPS", help="Add each match's neighbours.")] = 0,
     offset: Annotated[int, typer.Option(min=0, max=1_000_000, metavar="N", help="Skip the first N results.")] = 0,
 ) -> None:
     """Search past prompts and replies; or with -t their commands and errors, sessions, events or decisions."""

@@ -32,8 +32,13 @@ def summary(parts: Sequence[Part]) -> str | None:
     files = [part for part in parts if part.paths]
     lines = [line for part in files for line in part.text.partition("\n@@")[2].split("\n")]
     added, removed = (sum(line.startswith(sign) for line in lines) for sign in "+-")
-    said = [f"{counted(len(files), 'file')} changed", *[f"{counted(added, 'insertion')}(+)"] * bool(added)]
-    return ", ".join(said + [f"{counted(removed, 'deletion')}(-)"] * bool(removed)) if files else None
+    return in_words(len(files), added, removed) or None
+
+
+def in_words(files: int, added: int, removed: int) -> str:
+    """As `git diff --shortstat` puts it."""
+    parts = ((files, "file", " changed"), (added, "insertion", "(+)"), (removed, "deletion", "(-)"))
+    return ", ".join(counted(number, noun) + ending for number, noun, ending in parts if number)
 
 
 def shares(sizes: Sequence[int], room: int) -> list[int]:

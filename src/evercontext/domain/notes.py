@@ -1,11 +1,6 @@
 """Notes: records of the other kinds, and which rules the user has agreed to have injected always.
 
-A hook lists those rules with `ACCEPTED_RULES`, which goes through the index on `kind` and so reads no other record:
-
-    rules = [wording(title, text) for _, title, text in connection.execute(ACCEPTED_RULES)]
-
-`is_binding` is the same test, for a row that is already in hand. A store that has not been migrated lacks the
-columns (sqlite3.OperationalError), and has no accepted rule until it is.
+`ACCEPTED_RULES` finds those rules through the index on `kind`, and `is_binding` is the same test for a row in hand.
 
 `accepted` is this clone's own column. The projection clears it whenever a rule's wording changes or it goes out of
 force, so it always speaks of the present text.

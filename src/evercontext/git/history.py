@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from evercontext import files
-from evercontext.domain.text import counted, storable
+from evercontext.domain import diff_parts
+from evercontext.domain.text import storable
 from evercontext.git.repository import Repository
 
 Graph = dict[str, tuple[int, list[str]]]  # commit: its time and its parents
@@ -159,11 +160,7 @@ def stats(repository: Repository, wanted: Collection[Commit]) -> dict[str, Stat]
 def stat_of(numstat: list[str]) -> Stat:
     rows = [row.split("\t", 2) for row in numstat]
     added, removed = (sum(int(row[side]) for row in rows if row[side] != "-") for side in (0, 1))
-    parts = [f"{counted(len(rows), 'file')} changed"] * bool(rows)
-    parts += [f"{counted(added, 'insertion')}(+)"] * bool(added) + [f"{counted(removed, 'deletion')}(-)"] * bool(
-        removed
-    )
-    return Stat([storable(row[2]) for row in rows], ", ".join(parts))
+    return Stat([storable(row[2]) for row in rows], diff_parts.in_words(len(rows), added, removed))
 
 
 def of_path(repository: Repository, path: str, *, follow: bool, limit: int) -> dict[str, list[str]]:

@@ -19,7 +19,7 @@ from evercontext import files
 from evercontext.domain.wire import UnreadableError
 from evercontext.errors import GitError
 from evercontext.git.repository import NO_HOOKS, Repository
-from evercontext.git.snapshots import ensure_repository
+from evercontext.git.snapshots import ensure_repository, folder_of
 from evercontext.locations import Locations
 
 MAX_FILES, MAX_DEPTH = 2_000_000, 200  # of one snapshot: a few trees that name each other can stand for billions
@@ -33,7 +33,7 @@ Trees = dict[str, str]  # a snapshot's, by the kind of their ref
 def kept(locations: Locations) -> dict[str, Trees]:
     """By checkpoint."""
     found: dict[str, Trees] = {}
-    if os.path.isdir(_folder(locations)):
+    if os.path.isdir(folder_of(locations)):
         for line in _git(locations, "for-each-ref", "--format=%(objectname)/%(refname)").decode().split():
             tree, _, kind, name = line.split("/", 3)
             found.setdefault(name, {})[kind] = tree
@@ -45,7 +45,7 @@ def write(locations: Locations, snapshots: Mapping[str, Trees], stream: IO[bytes
     with tempfile.TemporaryFile() as wanted:
         wanted.write(_git(locations, *listing, stdin=_lines(snapshots)))
         wanted.seek(0)
-        reading = (f"--git-dir={_folder(locations)}", "cat-file", "--batch", "--buffer")
+        reading = (f"--git-dir={folder_of(locations)}", "cat-file", "--batch", "--buffer")
         with Repository(locations.worktree).process(*reading, stdin=wanted) as process:
             assert process.stdout
             shutil.copyfileobj(process.stdout, stream, _PIECE)
@@ -126,10 +126,6 @@ def _lines(snapshots: Mapping[str, Trees]) -> bytes:
     return "".join(f"{tree}\n" for trees in snapshots.values() for tree in trees.values()).encode()
 
 
-def _folder(locations: Locations) -> str:
-    return locations.in_state("snapshots.git")
-
-
 def _git(locations: Locations, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
-    where = f"--git-dir={_folder(locations)}"
+    where = f"--git-dir={folder_of(locations)}"
     return Repository(locations.worktree).output(*NO_HOOKS, where, *arguments, stdin=stdin, env=env)

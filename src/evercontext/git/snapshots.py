@@ -19,7 +19,6 @@ from evercontext.git import blobs, history
 from evercontext.git.repository import PLAIN_DIFF, Repository, name_list, names
 from evercontext.locations import Locations
 
-_FOLDER = "snapshots.git"
 _QUIET = ("core.splitIndex=false", "core.safecrlf=false", f"core.hooksPath={os.devnull}", "gc.autoDetach=false")
 
 
@@ -30,7 +29,7 @@ class Workbench:
         self._locations = locations
         self._repository = Repository(locations.worktree)
         self._scratch = scratch
-        self._kept = locations.in_state(_FOLDER)
+        self._kept = folder_of(locations)
         self._objects = os.path.join(scratch, "objects")
         os.makedirs(os.path.join(self._objects, "info"))
         lenders = (os.path.join(each, "objects") for each in (locations.common_dir, self._kept) if os.path.isdir(each))
@@ -161,7 +160,7 @@ def workbench(locations: Locations) -> Iterator[Workbench]:
 
 def holding(locations: Locations, test: Callable[[str], bool]) -> set[str]:
     """The snapshots in which a file, or a file's name, passes the test."""
-    repository, kept = Repository(locations.worktree), f"--git-dir={locations.in_state(_FOLDER)}"
+    repository, kept = Repository(locations.worktree), f"--git-dir={folder_of(locations)}"
     with blobs.reader(repository, kept) as read:
         passes = cache(lambda blob: test((read(blob) or b"").decode("utf-8", "replace")))
 
@@ -172,9 +171,13 @@ def holding(locations: Locations, test: Callable[[str], bool]) -> set[str]:
         return {ref.rpartition("/")[2] for ref in _refs(locations) if holds(ref)}
 
 
+def folder_of(locations: Locations) -> str:
+    return locations.in_state("snapshots.git")
+
+
 def ensure_repository(locations: Locations) -> str:
     """It appears whole: git takes a half-made one for no repository, and would for good."""
-    if not os.path.exists(os.path.join(kept := locations.in_state(_FOLDER), "objects")):
+    if not os.path.exists(os.path.join(kept := folder_of(locations), "objects")):
         repository = Repository(locations.worktree)
         hashing = f"--object-format={repository.run('rev-parse', '--show-object-format')}"
         with tempfile.TemporaryDirectory(prefix=files.TEMPORARY, dir=locations.state) as scratch:
@@ -187,17 +190,17 @@ def ensure_repository(locations: Locations) -> str:
 
 def remove(locations: Locations, unwanted: Collection[str]) -> None:
     """With the objects that only they needed."""
-    repository, kept = Repository(locations.worktree), f"--git-dir={locations.in_state(_FOLDER)}"
+    repository, kept = Repository(locations.worktree), f"--git-dir={folder_of(locations)}"
     if refs := [ref for ref in _refs(locations) if ref.rpartition("/")[2] in unwanted]:
         repository.output(
             *_settings(), kept, "update-ref", "--stdin", stdin="".join(f"delete {ref}\n" for ref in refs).encode()
         )
-    if unwanted and os.path.isdir(locations.in_state(_FOLDER)):
+    if unwanted and os.path.isdir(folder_of(locations)):
         repository.output(*_settings(), kept, "-c", "repack.writeBitmaps=false", "gc", "--quiet", "--prune=now")
 
 
 def _refs(locations: Locations) -> list[str]:
-    if not os.path.isdir(kept := locations.in_state(_FOLDER)):
+    if not os.path.isdir(kept := folder_of(locations)):
         return []
     return (
         Repository(locations.worktree)

@@ -5,7 +5,7 @@ from functools import partial
 from mcp.server.mcpserver import Context
 
 from evercontext.domain.text import clip
-from evercontext.mcp.tool_set import Limit, Repos, ToolSet, may_call_a_model, writes
+from evercontext.mcp.tool_set import Limit, Repos, ToolSet, may_call_a_model, names_of, writes
 from evercontext.services.futures import assessing, lessons, trends, views
 from evercontext.services.futures.feedback import give_feedback
 from evercontext.services.project import Caller, Data, Project
@@ -71,7 +71,7 @@ class AssessmentTools(ToolSet):
     def ec_assess_trends(self, context: Context, repos: Repos = None, since: str | None = None) -> Data:
         """Count verdicts and feedback, overall and by repository."""
         if repos:
-            return trends.across_repositories([repos] if isinstance(repos, str) else repos, since)
+            return trends.across_repositories(names_of(repos), since)
         return self._read(context, None, lambda project, _: trends.here(project, since))
 
 

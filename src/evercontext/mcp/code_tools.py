@@ -1,13 +1,9 @@
 """The tools that answer questions about the code and its checkpoints. None of them changes a file."""
 
-from typing import Annotated
-
 from mcp.server.mcpserver import Context
-from pydantic import Field
 
-from evercontext.domain.graph import MAX_HOPS
 from evercontext.domain.text import clip
-from evercontext.mcp.tool_set import Limit, Repos, ToolSet, listing
+from evercontext.mcp.tool_set import Hops, Limit, Repos, ToolSet, listing
 from evercontext.services import attribution, checkpoint_views, rewind, selections, symbol_search, why
 from evercontext.services.guards.check import check
 from evercontext.services.masking import masked
@@ -25,7 +21,7 @@ class CodeTools(ToolSet):
         line: int | None = None,
         limit: Limit = 5,
         repos: Repos = None,
-        expand: Annotated[int, Field(ge=0, le=MAX_HOPS)] = 0,
+        expand: Hops = 0,
         as_of: str | None = None,
     ) -> Data:
         """Why code is as it is: its decisions, then the commits and turns that changed it. Takes path::symbol too.

@@ -2,7 +2,7 @@
 
 from mcp.server.mcpserver import Context
 
-from evercontext.mcp.tool_set import Limit, Repos, ToolSet
+from evercontext.mcp.tool_set import Limit, Repos, ToolSet, names_of
 from evercontext.services.dashboard.figures import dashboard, dashboard_across
 from evercontext.services.project import Data
 
@@ -11,6 +11,6 @@ class DashboardTools(ToolSet):
     def ec_dashboard(self, context: Context, since: str | None = None, limit: Limit = 10, repos: Repos = None) -> Data:
         """Activity, decision health, what came of injections, hook latency and hot files with no decision."""
         if repos:
-            return dashboard_across([repos] if isinstance(repos, str) else repos, since, limit)
+            return dashboard_across(names_of(repos), since, limit)
         with self._open(context) as (project, _):
             return dashboard(project, since, limit)

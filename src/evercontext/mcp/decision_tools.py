@@ -5,14 +5,13 @@ from typing import Any
 
 from mcp.server.mcpserver import Context
 
-from evercontext.mcp.tool_set import Limit, Repos, ToolSet, listing, writes
+from evercontext.mcp.tool_set import Limit, Repos, Strings, ToolSet, listing, writes
 from evercontext.services import decision_views, decisions, outcomes, retrieval, staleness
 from evercontext.services.decision_views import Period
 from evercontext.services.decisions import Links
 from evercontext.services.project import Caller, Data, Project
 from evercontext.services.retrieval import Filters
 
-Strings = list[str] | None
 Patterns = list[str] | str | None
 Items = list[Any] | str | dict[str, Any] | None
 

@@ -5,14 +5,12 @@ from mcp.server.mcpserver import Context
 from evercontext.domain.notes import DONE, RETIRED
 from evercontext.domain.text import clip
 from evercontext.errors import InvalidInputError
-from evercontext.mcp.tool_set import Limit, Repos, ToolSet, writes
+from evercontext.mcp.tool_set import Limit, Repos, Strings, ToolSet, writes
 from evercontext.services import note_changes, notes
 from evercontext.services.decision_views import checked_choice
 from evercontext.services.notes import Backing
 from evercontext.services.project import Caller, Data, Project
 from evercontext.services.verifying.verify import verify
-
-Strings = list[str] | None
 
 _EXCERPT = 1_000
 _LISTED = (

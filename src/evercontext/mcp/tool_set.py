@@ -7,6 +7,7 @@ from typing import Annotated, TypeVar
 from mcp.server.mcpserver import Context
 from pydantic import Field
 
+from evercontext.domain.graph import MAX_HOPS
 from evercontext.domain.text import clip
 from evercontext.services import across
 from evercontext.services.opening import bring_up_to_date, open_project
@@ -15,7 +16,8 @@ from evercontext.services.sessions import mcp_caller, worktree_of
 
 Limit = Annotated[int, Field(ge=1, le=1000)]
 Offset = Annotated[int, Field(ge=0, le=1_000_000)]
-Hops = Annotated[int, Field(ge=0, le=3)]
+Hops = Annotated[int, Field(ge=0, le=MAX_HOPS)]
+Strings = list[str] | None
 Repos = list[str] | str | None
 Tool = TypeVar("Tool", bound=Callable[..., Data])
 

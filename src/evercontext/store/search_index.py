@@ -33,7 +33,7 @@ TURNS = table("turn_search", column("rowid"), column("body"))
 SESSIONS = table("session_search", column("rowid"), column("body"))
 EVENTS = table("event_search", column("rowid"), column("body"))
 CONTENTS = table("content_search", column("rowid"), column("body"))  # of turns; see content_index.py
-_TABLES = (DECISIONS, TURNS, SESSIONS, EVENTS, CONTENTS)
+TABLES = (DECISIONS, TURNS, SESSIONS, EVENTS, CONTENTS)
 
 Indexed = Turn | AgentSession | Event
 _INDEXES: dict[type[Indexed], tuple[TableClause, tuple[InstrumentedAttribute[Any], ...]]] = {
@@ -138,19 +138,19 @@ def matching(index: TableClause, expression: str) -> Select[int]:
 
 def optimize(session: Session) -> None:
     """Merges each index into one piece, which drops the terms of deleted rows."""
-    for target in _TABLES:
+    for target in TABLES:
         session.execute(text(f"INSERT INTO {target.name} ({target.name}) VALUES ('optimize')"))
 
 
 def rebuild(session: Session) -> None:
     """FTS5 only marks the terms of a deleted row. The words that no record has any more go too."""
-    for target in _TABLES:
+    for target in TABLES:
         session.execute(text(f"INSERT INTO {target.name} ({target.name}) VALUES ('rebuild')"))
     session.execute(delete(Word).where(Word.word.not_in(select(table("decision_terms", column("term"))))))
 
 
 def clear(session: Session) -> None:
-    for target in _TABLES:
+    for target in TABLES:
         session.execute(delete(target))
 
 

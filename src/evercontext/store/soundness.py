@@ -30,7 +30,6 @@ def check(store: Database) -> None:
 
 def _check_indexes(store: Database) -> None:
     """It changes nothing, and yet needs the write lock."""
-    indexes = search_index.DECISIONS, search_index.TURNS, search_index.SESSIONS, search_index.EVENTS
-    for index in (*indexes, search_index.CONTENTS):
+    for index in search_index.TABLES:
         with store.waiting(2), store.write() as db:
             db.execute(text(f"INSERT INTO {index.name} ({index.name}) VALUES ('integrity-check')"))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 
 from evercontext.agents.transcripts import past
 from evercontext.agents.transcripts.past import Log, Origin, PastTurn, label, moment
@@ -22,12 +23,17 @@ def recognises(record: Fields) -> bool:
 def origin(log: Log) -> Origin:
     """A chat does not name its folder. A file two levels up does."""
     header = next(iter(log), {})
-    marker = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(log.path))), ".project_root")
-    cwd = ""
-    if os.path.isfile(marker):
-        with open(marker, encoding="utf-8", errors="replace") as file:
-            cwd = file.read(4_096).strip()
+    cwd = project_root(os.path.dirname(os.path.dirname(os.path.abspath(log.path))))
     return Origin(cwd, moment(header.get("startTime")), header.get("kind") == "subagent")
+
+
+def project_root(store: str) -> str:
+    """The folder whose chats are kept there, or "" if it does not say."""
+    marker = os.path.join(store, ".project_root")
+    if os.path.isfile(marker):
+        with suppress(OSError), open(marker, encoding="utf-8", errors="replace") as file:
+            return file.read(4_096).strip()
+    return ""
 
 
 def turns(log: Log) -> Iterator[PastTurn]:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from glob import escape, glob
 
-from evercontext.agents.transcripts import copilot, formats
+from evercontext.agents.transcripts import copilot, formats, gemini
 from evercontext.agents.transcripts.formats import Format
 from evercontext.agents.transcripts.past import Log
 from evercontext.agents.transcripts.stream import inner
@@ -59,9 +59,7 @@ def _gemini(worktrees: Sequence[str]) -> Iterator[Found]:
         for registry in Log(os.path.join(home, "projects.json")):
             known |= {str(name): folder for folder, name in inner(registry, "projects").items()}
     for store in stores:
-        folder = known.get(os.path.basename(store), "")
-        with suppress(OSError), open(os.path.join(store, ".project_root"), encoding="utf-8", errors="replace") as file:
-            folder = file.read(4_096).strip()
+        folder = gemini.project_root(store) or known.get(os.path.basename(store), "")
         for path in _below(store, "chats", "*.jsonl") + _below(store, "chats", "*.json"):
             if not os.path.exists(path + "l"):  # a resumed document is copied into a log
                 yield Found(path, formats.GEMINI, folder)
