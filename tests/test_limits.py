@@ -100,6 +100,7 @@ def test_patterns_that_backtrack(ec, box):
     ec("decision", "create", "A", "--file", "*.py", "--forbid", "(a|aa)+$")
     box.prompt("a" * 60 + "!")
     assert "takes too long" in refusal(box, "search", "--regex", "(a|aa)+$")
+    assert "repeats too often" in refusal(box, "purge", "match", BOMB)
     box.write({"a.py": "a" * 60 + "!\n"})
     done = capped(box, "check")
     assert "too slow" in done.stderr

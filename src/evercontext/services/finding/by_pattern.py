@@ -8,10 +8,10 @@ from contextlib import suppress
 
 import regex
 
-from evercontext.config.repeats import repeats_too_often
 from evercontext.domain.pattern_words import needed_words
 from evercontext.domain.snippets import Span
 from evercontext.errors import InvalidInputError
+from evercontext.services import typed_patterns
 from evercontext.services.finding.corpus import Corpus
 
 SECONDS, _SECONDS_EACH = 5, 1
@@ -21,14 +21,8 @@ class Pattern:
     """It ignores case, and ^ and $ match at each line."""
 
     def __init__(self, source: str) -> None:
-        if repeats_too_often(source):
-            raise InvalidInputError("The pattern repeats too often. Use smaller counts, or + in their place.")
-        try:
-            self._pattern = regex.compile(source, regex.IGNORECASE | regex.MULTILINE)
-        except (regex.error, OverflowError, RecursionError, ValueError, KeyError) as error:
-            raise InvalidInputError(
-                f"That is no regular expression ({error}). Plain text needs no regex mode."
-            ) from error
+        advice = "Plain text needs no regex mode."
+        self._pattern = typed_patterns.compiled(source, advice, regex.IGNORECASE | regex.MULTILINE)
         self._source = source
         self.ran_out = False
 

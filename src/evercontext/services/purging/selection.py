@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import regex
 from sqlalchemy import ColumnElement, select, true
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
@@ -18,6 +17,7 @@ from evercontext.domain.sensitive import texts_in
 from evercontext.domain.terms import words
 from evercontext.errors import InvalidInputError
 from evercontext.git import snapshots
+from evercontext.services import typed_patterns
 from evercontext.services.checkpoint_views import SESSION_END
 from evercontext.services.project import Project
 from evercontext.services.sharing.outbound import users_fields
@@ -74,12 +74,7 @@ class Pattern:
     """It remembers the first few texts that it matched, to look for them in git."""
 
     def __init__(self, source: str) -> None:
-        try:
-            self._pattern = regex.compile(source)
-        except (regex.error, OverflowError, RecursionError) as error:
-            raise InvalidInputError(
-                f"That is no regular expression ({error}). Escape its special characters."
-            ) from error
+        self._pattern = typed_patterns.compiled(source, "Escape its special characters.")
         if self._pattern.search(""):
             raise InvalidInputError("That pattern matches anything. To erase everything, use `ec purge --all`.")
         self.source = source
