@@ -38,7 +38,7 @@ def list_sessions(
     def cells(row: Data) -> tuple[object, ...]:
         return short(row["id"]), row["status"], row["total_turns"], local_time(row["started_at"]), row["session_title"]
 
-    empty = "No sessions yet. They appear once you use Claude Code here."
+    empty = "No sessions yet. They appear once you use an agent here."
     emit(found, as_json, lambda _: table(("ID", "STATUS", "TURNS", "STARTED", "TITLE"), found, cells, empty))
 
 

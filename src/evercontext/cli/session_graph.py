@@ -73,7 +73,7 @@ def _cells(row: Data) -> tuple[object, ...]:
 def _show_tree(result: Data) -> None:
     agents = result["agents"]
     if not agents:
-        say("No sessions yet. They appear once you use Claude Code here.")
+        say("No sessions yet. They appear once you use an agent here.")
         return
     last = {each["parent_id"]: each["id"] for each in agents}
     stems: dict[str, str] = {}

@@ -54,12 +54,16 @@ def current_session(project: Project, caller: Caller) -> Data | None:
         return masked(project, describe_session(session)) if session else None
 
 
-def meant_session(db: Session, caller: Caller, session_id: str | None, worktree: str) -> AgentSession:
+def nearest_session(db: Session, caller: Caller, session_id: str | None, worktree: str) -> AgentSession | None:
     """The one that is named, the caller's own, or else the last to be active, in this worktree if possible."""
     if named := session_id or caller.session_id:
         return find(db, AgentSession, named)
     nearest = (AgentSession.worktree == worktree).desc(), AgentSession.last_activity_at.desc()
-    if (session := db.scalar(select(AgentSession).order_by(*nearest).limit(1))) is None:
+    return db.scalar(select(AgentSession).order_by(*nearest).limit(1))
+
+
+def meant_session(db: Session, caller: Caller, session_id: str | None, worktree: str) -> AgentSession:
+    if (session := nearest_session(db, caller, session_id, worktree)) is None:
         raise NotFoundError("There is no session yet. They appear once you use an agent here.")
     return session
 

@@ -13,10 +13,10 @@ from evercontext.domain.graph import TURN, Edge, Node
 from evercontext.domain.text import clip
 from evercontext.errors import InvalidInputError
 from evercontext.services.graph import sources
-from evercontext.services.graph.agents import session_meant
 from evercontext.services.graph.view import Asked, View, viewing
 from evercontext.services.masking import masked
 from evercontext.services.project import Caller, Data, Project
+from evercontext.services.sessions import nearest_session
 from evercontext.store.lookup import among, find
 from evercontext.store.models import Turn
 
@@ -67,7 +67,8 @@ def activate(
 
 def _seeds(view: View, caller: Caller, turn_id: str | None, session_id: str | None) -> list[Node]:
     ids = [find(view.db, Turn, turn_id).id] if turn_id else []
-    if (session_id or not turn_id) and (session := session_meant(view.project, view.db, caller, session_id)):
+    worktree = view.project.locations.worktree_key
+    if (session_id or not turn_id) and (session := nearest_session(view.db, caller, session_id, worktree)):
         ids += view.db.scalars(select(Turn.id).where(Turn.session_id == session.id).order_by(Turn.number.desc()))
     return [(TURN, each) for each in dict.fromkeys(ids)]
 

@@ -16,21 +16,13 @@ from evercontext.domain.text import clip
 from evercontext.errors import InvalidInputError, NotFoundError
 from evercontext.services.masking import masked
 from evercontext.services.project import Caller, Data, Project
-from evercontext.services.sessions import active_sessions, describe_session
+from evercontext.services.sessions import describe_session, nearest_session
 from evercontext.store.lookup import find, starting_with
 from evercontext.store.models import Agent, AgentSession, Edit, ToolCall, Turn
 
 _DELEGATING = ("Agent", "Task")
 _HOOK_LAG = 2.0  # seconds between a subagent's start or end and the event of the call that ran it
 _EXCERPT = 300
-
-
-def session_meant(project: Project, db: Session, caller: Caller, session_id: str | None) -> AgentSession | None:
-    """The one named, or the caller's own, or the one active in this worktree, or the latest."""
-    if named := session_id or caller.session_id:
-        return find(db, AgentSession, named)
-    latest = select(AgentSession).order_by(AgentSession.last_activity_at.desc())
-    return db.scalar(active_sessions(project.locations.worktree_key).limit(1)) or db.scalar(latest.limit(1))
 
 
 def agent_tree(
@@ -40,7 +32,7 @@ def agent_tree(
     with project.db.read() as db:
         if agent_id:
             session_id, agent_id = _find_agent(db, agent_id, session_id and find(db, AgentSession, session_id).id)
-        session = session_meant(project, db, caller, session_id)
+        session = nearest_session(db, caller, session_id, project.locations.worktree_key)
         if session is None:
             return {"session_id": None, "agents": [], "left_out": 0}
         rows, about = _agents_of(db, session), describe_session(session)
