@@ -306,6 +306,8 @@ def test_the_teams_patterns_hold_on_an_older_branch(team):
     ann.git("push", "-q")
     ann.git("switch", "-q", "old")
     decide(ann, "Key ACME-1234")
+    converse(ann, "s", "Rotate ACME-1234")
+    assert "Rotate [REDACTED]" in ann.cli("session", "export", "s")["markdown"]
     sync(ann)
     assert ("Key" in team.history(), "ACME-1234" in team.history()) == (True, False)
 

@@ -16,6 +16,7 @@ from evercontext.errors import InvalidInputError, ModelError
 from evercontext.providers.language_models import DEFAULT_MODELS, LanguageModel
 from evercontext.services.decision_views import checked_choice
 from evercontext.services.project import Data, Project
+from evercontext.services.sharing.outbound import privacy_of
 from evercontext.store import meta
 
 if TYPE_CHECKING:
@@ -54,7 +55,7 @@ def check(project: Project, model: LanguageModel) -> None:
 def ask(project: Project, model: LanguageModel, instructions: str, text: str) -> str:
     """`text` is redacted whatever the settings. The call is counted first, so that one that hangs counts too."""
     model.check()
-    text = project.privacy_with({}, outbound=True).clean(cap(text, 2 * _MAX_TEXT), _MAX_TEXT)
+    text = privacy_of(project).clean(cap(text, 2 * _MAX_TEXT), _MAX_TEXT)
     with project.db.write() as db:
         meta.put(db, _CALLS, f"{moments.now()[:10]} {_require_call(project, db) + 1}")
     return model.ask(instructions, text)

@@ -14,13 +14,14 @@ from evercontext.services.private_words import withholder
 from evercontext.services.project import Data, Project
 from evercontext.services.session_reads import call_line
 from evercontext.services.sessions import show_session
+from evercontext.services.sharing.outbound import privacy_of
 
 _FRONT_MATTER = ("id", "session_type", "branch", "started_at", "ended_at", "total_turns")
 
 
 def export_session(project: Project, session_id: str) -> Data:
     """It is made to be passed on, so it is redacted again by today's patterns, as for a sync."""
-    session, privacy = show_session(project, session_id), project.privacy_with({}, outbound=True)
+    session, privacy = show_session(project, session_id), privacy_of(project)
     with project.db.read() as db:
         withhold = withholder(db)
 

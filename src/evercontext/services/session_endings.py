@@ -13,6 +13,7 @@ from evercontext.services import after_action, consolidation, model_calls, sessi
 from evercontext.services.checkpoint_views import COMMIT
 from evercontext.services.masking import masked
 from evercontext.services.project import Data, Project
+from evercontext.services.sharing.outbound import privacy_of
 from evercontext.store.models import AgentSession, Checkpoint, Edit, ToolCall, Turn
 
 _INTENT = (
@@ -84,7 +85,7 @@ def _summarise_intent(project: Project, session_id: str) -> None:
     its_own = its_own.order_by(*sessions.IN_ORDER).limit(_MAX_PROMPTS)
     with project.db.read() as db:
         prompts = db.scalars(its_own).all()
-    privacy = project.privacy_with({}, outbound=True)
+    privacy = privacy_of(project)
     readable = [each for each in prompts if not (privacy.excludes(each) or each.startswith(DISCARDED))]
     text = "\n\n".join(privacy.clean(each, _OF_A_PROMPT) for each in readable)
     try:

@@ -15,6 +15,7 @@ from evercontext.git.repository import PLAIN_DIFF
 from evercontext.git.snapshots import workbench
 from evercontext.services import checkpoint_views
 from evercontext.services.project import Data, Project
+from evercontext.services.sharing.outbound import privacy_of
 from evercontext.store.models import Checkpoint
 
 ROADMAP = "ROADMAP.md"
@@ -34,7 +35,7 @@ class Change:
 
 
 def of_diff(project: Project, diff: str) -> Change:
-    privacy = project.privacy_with({}, outbound=True)
+    privacy = privacy_of(project)
     parts = [
         part
         for part in diff_parts.parts_of(storable(cap(diff, _MAX_READ)))
@@ -79,7 +80,7 @@ def roadmap(project: Project, given: str | None = None, base: str | None = None)
         return None
     starts = [each for each in (base, root) if each]
     path = next(filter(os.path.isfile, (os.path.join(start, given) for start in starts)), None)
-    privacy = project.privacy_with({}, outbound=True)
+    privacy = privacy_of(project)
     if path is None and base is None and len(given.split()) > 1:
         return privacy.clean(cap(given, 2 * _MAX_ROADMAP), _MAX_ROADMAP)
     inside = path and within(project, path)

@@ -16,6 +16,7 @@ from evercontext.errors import InvalidInputError
 from evercontext.services.decision_views import Period
 from evercontext.services.futures import changes, lessons, relationships, trends, views
 from evercontext.services.project import Data, Project
+from evercontext.services.sharing.outbound import privacy_of
 from evercontext.store.models import Assessment
 
 _TEXTS = (
@@ -91,7 +92,7 @@ def _configured_path(project: Project) -> str:
 
 def _outbound(project: Project, rows: Sequence[Data]) -> list[Data]:
     """Before Markdown's escapes, which would hide a secret from its pattern."""
-    privacy = project.privacy_with({}, outbound=True)
+    privacy = privacy_of(project)
     return [row | {name: privacy.clean_json(row[name]) for name in _TEXTS if name in row} for row in rows]
 
 

@@ -15,7 +15,9 @@ from evercontext.git.differences import Difference
 from evercontext.services.anchoring import commit_of
 from evercontext.services.decision_views import describe, describe_links
 from evercontext.services.guards.violations import Inspection
+from evercontext.services.privacy import Privacy
 from evercontext.services.project import Data, Progress, Project, no_progress
+from evercontext.services.sharing.outbound import privacy_of
 
 _SHOWN = ("id", "title", "rationale", "rejected_alternatives", "staleness_status", "forbid", "require", "enforce")
 _MAX_TEXT = 300
@@ -46,7 +48,10 @@ def check(
     with project.db.read() as db:
         decisions = {each["id"]: each for each in describe(project, db, named)}
     in_force = [each for each in decisions.values() if each["staleness_status"] in IN_FORCE]
-    listed = [_describe(project, each, decisions[each.decision_id]) for each in found if each.decision_id in decisions]
+    listed = []
+    if found := [each for each in found if each.decision_id in decisions]:
+        privacy = privacy_of(project)
+        listed = [_describe(privacy, each, decisions[each.decision_id]) for each in found]
     return {
         "ok": all(each["waived"] for each in listed),
         "violations": [each for each in listed if not each["waived"]],
@@ -89,9 +94,8 @@ def _touched(project: Project, changed: Sequence[Difference]) -> dict[str, list[
     return found
 
 
-def _describe(project: Project, violation: Violation, decision: Data) -> Data:
+def _describe(privacy: Privacy, violation: Violation, decision: Data) -> Data:
     """The line may be the very secret that is forbidden, and a CI log is public."""
-    privacy = project.privacy_with({}, outbound=True)
     withheld = privacy.excludes_file(violation.path) or privacy.excludes(violation.text)
     return vars(violation) | {
         "path": storable(violation.path),

@@ -28,6 +28,7 @@ _OURS = {
 
 
 def privacy_of(project: Project) -> Privacy:
+    """The filter for all that leaves the machine or is made to be passed on."""
     return project.privacy_with(team_lists(project), outbound=True)
 
 
